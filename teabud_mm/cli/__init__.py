@@ -1,0 +1,41 @@
+"""The ``teabud`` command. A command imports torch only when it runs, so that help is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from teabud_mm import __version__
+from teabud_mm.cli import demo, info, test, train
+from teabud_mm.errors import UserError
+
+COMMANDS = dict(demo=demo, train=train, test=test, info=info)
+MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="teabud", description="Detect tea buds.")
+    parser.add_argument("--version", action="version", version=f"teabud_mm {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    arguments = vars(parser.parse_args(argv))
+    command = arguments.pop("command")
+    try:
+        COMMANDS[command].run(**arguments)
+    except KeyboardInterrupt:
+        return 130
+    except (UserError, OSError) as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        if error.name not in MM_STACK:
+            raise
+        message = (
+            f"{error.name} is missing. Install teabud_mm with its extra [lite], "
+            "or with [mm] beside a compiled mmcv"
+        )
+    else:
+        return 0
+    print(f"teabud {command}: error: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,47 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+
+def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low} to {high}, not {text}")
+        return int(text)
+
+    return number
+
+
+class _ConfigOptions(argparse.Action):
+    """MMEngine's ``DictAction``, imported only when it is used."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        from mmengine import DictAction
+
+        try:
+            DictAction([], self.dest)(parser, namespace, values)
+        except (ValueError, AssertionError):
+            parser.error(f"{option_string} takes KEY=VALUE pairs, not {' '.join(values)}")
+
+
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", help="a config file, or a packaged config such as yolo_lmtb")
+    parser.add_argument("--imgsz", type=whole_number(1), help="input side, a multiple of 32")
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action=_ConfigOptions,
+        metavar="KEY=VALUE",
+        help="override config values, as in every MM tool",
+    )
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", help="a data.yaml, or a folder of labelled photos")
+    parser.add_argument(
+        "--single-class", action="store_true", default=None, help="merge all classes into one"
+    )
+    parser.add_argument("--work-dir", help="where the results go")
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")

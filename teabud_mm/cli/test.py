@@ -1,0 +1,19 @@
+"""Score a checkpoint on labelled photos."""
+
+import argparse
+from typing import Any
+
+from teabud_mm.cli.arguments import add_config_arguments, add_run_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
+    add_run_arguments(parser)
+    parser.add_argument("--split", choices=["train", "val", "test"], help="default: val")
+
+
+def run(**arguments: Any) -> None:
+    from teabud_mm.engine import jobs
+
+    jobs.test(**arguments)

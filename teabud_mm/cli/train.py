@@ -1,0 +1,36 @@
+"""Train a detector on labelled photos."""
+
+import argparse
+from typing import Any
+
+from teabud_mm.cli.arguments import add_config_arguments, add_run_arguments, whole_number
+from teabud_mm.config_files import RECIPES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    add_run_arguments(parser)
+    parser.add_argument(
+        "--recipe", choices=RECIPES, help="a paper's (the default), or quick for a small set"
+    )
+    parser.add_argument("--epochs", type=whole_number(1, 100_000))
+    parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")
+    parser.add_argument("--seed", type=whole_number(0))
+    parser.add_argument("--weights", metavar="CKPT", help="start from the layers of it that fit")
+    parser.add_argument(
+        "--amp", action=argparse.BooleanOptionalAction, help="mixed precision on CUDA (default: on)"
+    )
+    parser.add_argument(
+        "--resume",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="CKPT",
+        help="go on from the work folder's last.pth, or from CKPT",
+    )
+
+
+def run(**arguments: Any) -> None:
+    from teabud_mm.engine import jobs
+
+    jobs.train(**arguments)

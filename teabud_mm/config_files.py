@@ -1,0 +1,28 @@
+"""Where the packaged configs are."""
+
+from pathlib import Path
+
+from teabud_mm.errors import UserError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the configs inside the package; a checkout keeps them beside it.
+CONFIG_DIR = (
+    _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+)
+RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
+
+
+def find_config(name_or_path: str) -> Path:
+    """Return the file of a path, or of a packaged config's name such as ``yolo_lmtb``."""
+    if Path(name_or_path).is_file():
+        return Path(name_or_path)
+    packaged = {
+        path.stem: path
+        for path in sorted(CONFIG_DIR.rglob("*.py"))
+        if "_base_" not in path.relative_to(CONFIG_DIR).parts
+    }
+    if name_or_path not in packaged:
+        raise UserError(
+            f"{name_or_path} is neither a file nor a packaged config ({', '.join(packaged)})"
+        )
+    return packaged[name_or_path]

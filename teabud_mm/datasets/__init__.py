@@ -1,0 +1,1 @@
+"""The MM dataset, its image cache and the training feed."""

@@ -1,0 +1,136 @@
+"""The reference recipe's mosaic, affine and flip, drawn straight at output size.
+
+The reference pastes four photos on a canvas of twice the size and warps that. Its warp only
+scales and shifts, so each photo lands in an upright rectangle, and one resize of the part
+that stays visible gives the same picture.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+
+from teabud_mm.registry import TRANSFORMS
+
+FILL = 114
+MIN_SIDE = 2
+MAX_ASPECT = 100
+MIN_VISIBLE_AREA = 0.1
+
+
+@TRANSFORMS.register_module()
+class MosaicAffine(BaseTransform):
+    """Make a square training sample from a :class:`PhotoDataset` photo and three partners.
+
+    Reads ``img``, ``xyxy``, ``class_id``, ``scale_factor``, ``rng``, ``mosaic`` and ``dataset``.
+    Returns only ``img``, ``xyxy``, ``class_id`` and ``hsv_gains``, for ``collate_samples``.
+
+    Args:
+        scale: The zoom is drawn from 1 - scale to 1 + scale.
+        translate: The largest shift, as a fraction of the output's side.
+        flip: Probability of a horizontal flip.
+        hsv: Hue, saturation and value are each multiplied by 1 plus or minus this. The gains
+            are drawn here and applied on the model's device, by ``ColourJitterPreprocessor``.
+        mosaic: Probability of a mosaic, while the schedule allows one. Otherwise the photo is
+            letterboxed alone.
+    """
+
+    def __init__(
+        self,
+        scale: float = 0.5,
+        translate: float = 0.1,
+        flip: float = 0.5,
+        hsv: Sequence[float] = (0.015, 0.7, 0.4),
+        mosaic: float = 1.0,
+    ) -> None:
+        if not 0 <= scale < 1:
+            raise ValueError(f"scale must be at least 0 and below 1, not {scale}")
+        self.scale = scale
+        self.translate = translate
+        self.flip = flip
+        self.hsv = np.array(hsv)
+        self.mosaic = mosaic
+
+    def transform(self, results: dict) -> dict:
+        rng, dataset = results["rng"], results["dataset"]
+        side = max(results["img"].shape[:2])
+        if results["mosaic"] and rng.random() < self.mosaic:
+            partners = [
+                dataset.load(index) for index in rng.integers(len(dataset), size=3).tolist()
+            ]
+            centre_xy = rng.integers(side // 2, side * 3 // 2, 2).tolist()
+            tiles, canvas = around_centre([results, *partners], *centre_xy), 2 * side
+        else:
+            height, width = results["img"].shape[:2]
+            tiles, canvas = [(results, (side - width) // 2, (side - height) // 2)], side
+        zoom = rng.uniform(1 - self.scale, 1 + self.scale)
+        middle_xy = rng.uniform(0.5 - self.translate, 0.5 + self.translate, 2) * side
+        image, xyxy, class_id = render(tiles, canvas, zoom, middle_xy.tolist(), side)
+        if rng.random() < self.flip:
+            cv2.flip(image, 1, image)
+            xyxy[:, [0, 2]] = side - xyxy[:, [2, 0]]
+        gains = 1 + rng.uniform(-1, 1, 3) * self.hsv
+        return dict(img=image, xyxy=xyxy, class_id=class_id, hsv_gains=gains)
+
+
+Tile = tuple[dict, int, int]  # A photo, and its left and top on the canvas.
+
+
+def around_centre(photos: Sequence[dict], x: int, y: int) -> list[Tile]:
+    """Place four photos so that they meet at (x, y), in reading order."""
+    return [
+        (
+            photo,
+            x if index % 2 else x - photo["img"].shape[1],
+            y if index // 2 else y - photo["img"].shape[0],
+        )
+        for index, photo in enumerate(photos)
+    ]
+
+
+def render(
+    tiles: Sequence[Tile], canvas: int, zoom: float, middle_xy: Sequence[float], side: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Draw the canvas zoomed, with its middle at ``middle_xy``. Return pixels, boxes, classes."""
+    image = np.full((side, side, 3), FILL, np.uint8)
+    origin_x, origin_y = (middle - zoom * canvas / 2 for middle in middle_xy)
+    boxes, class_ids = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
+    for photo, left, top in tiles:
+        height, width = photo["img"].shape[:2]
+        across = _visible_span(left, width, canvas, zoom, origin_x, side)
+        down = _visible_span(top, height, canvas, zoom, origin_y, side)
+        if across is None or down is None:
+            continue
+        (from_x, to_x), (from_y, to_y) = across, down
+        source, target = photo["img"][from_y, from_x], image[to_y, to_x]
+        cv2.resize(source, target.shape[1::-1], target)
+
+        # The spans are whole pixels, so the boxes follow the resize that was made, not `zoom`.
+        xyxy = photo["xyxy"] * (photo["scale_factor"] * 2)
+        xyxy = xyxy.clip((-left, -top) * 2, (canvas - left, canvas - top) * 2)
+        zoom_xy = (target.shape[1] / source.shape[1], target.shape[0] / source.shape[0])
+        xyxy = (xyxy - (from_x.start, from_y.start) * 2) * (zoom_xy * 2)
+        boxes.append(xyxy + (to_x.start, to_y.start) * 2)
+        class_ids.append(photo["class_id"])
+
+    whole = np.concatenate(boxes)
+    xyxy = whole.clip(0, side)
+    size = xyxy[:, 2:] - xyxy[:, :2]
+    survives = (
+        (size.min(1) > MIN_SIDE)
+        & (size.max(1) < MAX_ASPECT * size.min(1))
+        & (size.prod(1) > MIN_VISIBLE_AREA * (whole[:, 2:] - whole[:, :2]).prod(1))
+    )
+    return image, xyxy[survives], np.concatenate(class_ids)[survives]
+
+
+def _visible_span(
+    start: int, length: int, canvas: int, zoom: float, origin: float, side: int
+) -> tuple[slice, slice] | None:
+    """Along one axis: the pixels of a photo that reach the output, and where they land."""
+    low = max(start, 0, -origin / zoom)
+    high = min(start + length, canvas, (side - origin) / zoom)
+    source = slice(round(low) - start, round(high) - start)
+    target = slice(round(low * zoom + origin), round(high * zoom + origin))
+    return (source, target) if source.start < source.stop and target.start < target.stop else None

@@ -1,0 +1,24 @@
+"""Tells the dataset which epoch it is."""
+
+import numpy as np
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from teabud_mm.registry import HOOKS
+
+
+@HOOKS.register_module()
+class FeedHook(Hook):
+    """Seeds each epoch's augmentation, and turns the mosaic off for the last epochs."""
+
+    def __init__(self, epochs_without_mosaic: int = 10) -> None:
+        self.epochs_without_mosaic = epochs_without_mosaic
+        self.mosaic = True
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        mosaic = runner.epoch < runner.max_epochs - self.epochs_without_mosaic
+        if self.mosaic and not mosaic:
+            runner.logger.info(f"Mosaic is off from epoch {runner.epoch + 1}")
+        self.mosaic = mosaic
+        seed = int(np.random.default_rng([runner.seed, runner.epoch]).integers(2**63))
+        runner.train_dataloader.dataset.start_epoch(seed, mosaic)

@@ -1,0 +1,222 @@
+"""MMEngine's Runner, with a resolved config, safe checkpoints and a report at the end."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config
+from mmengine.dist import barrier, master_only
+from mmengine.model import is_model_wrapper
+from mmengine.runner import BaseLoop, Runner, TestLoop
+from torch import nn
+
+from teabud_mm import __version__
+from teabud_mm.annotations import LabelledSet
+from teabud_mm.datasets.cache import CACHE_VARIABLE, cache_folder
+from teabud_mm.engine import work_dir
+from teabud_mm.engine.checkpoint import (
+    checkpoint_classes,
+    differences,
+    fitting_weights,
+    read_checkpoint,
+    write_checkpoint,
+)
+from teabud_mm.engine.config import LOADERS, SETTING_KEYS, get_key, resolve, write_config
+from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.errors import UserError
+from teabud_mm.evaluation.metric import DetectionMetric
+from teabud_mm.registry import RUNNERS
+
+MIN_FITTING_SHARE = 0.1
+# A resumed run must agree with its checkpoint on these.
+RUN_KEYS = (
+    "model.backbone",
+    "model.neck",
+    "model.bbox_head",
+    "model.train_cfg",
+    "optim_wrapper.optimizer",
+    "default_hooks.param_scheduler",
+    "custom_hooks",
+    "train_dataloader.dataset.pipeline",
+    "train_dataloader.dataset.metainfo",
+    "train_dataloader.batch_size",
+    "imgsz",
+)
+
+
+@RUNNERS.register_module()
+class TeabudRunner(Runner):
+    labelled: LabelledSet
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "TeabudRunner":
+        cfg, labelled = resolve(cfg)
+        work_dir.refuse_inside(Path(cfg.work_dir), labelled.folders, "pass another --work-dir")
+        work_dir.refuse_inside(cache_folder(), labelled.folders, f"set {CACHE_VARIABLE}")
+        # MMEngine prints the config several times, and formatting it takes most of a second.
+        runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
+        runner.labelled = labelled
+        for name in LOADERS:
+            loader = getattr(runner, f"_{name}")
+            if loader and loader["dataset"]["split"] in labelled.splits:
+                loader["dataset"]["data"] = labelled
+        runner.logger.info(f"Data: {cfg.data}; classes: {list(labelled.classes)}")
+        for note in labelled.notes:
+            runner.logger.info(note)
+        return runner
+
+    @property
+    def detector(self) -> nn.Module:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def train(self) -> nn.Module:
+        """Train, then score the best checkpoint on the val split."""
+        with work_dir.sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
+            model = super().train()
+            barrier()
+            if self.val_loop is not None:
+                best = Path(self.work_dir, work_dir.BEST)
+                self._test_loop = TestLoop(self, self.val_dataloader, self.cfg.val_evaluator)
+                self._score(best if best.exists() else Path(self._load_from), "val_dataloader")
+        return model
+
+    def test(self) -> dict:
+        if self.rank == 0:
+            write_config(self.cfg, Path(self.work_dir, "test_config.py"))
+        return self._score(Path(self._load_from), "test_dataloader")
+
+    def load_or_resume(self) -> None:
+        """Load what training starts from. Only when that has worked is the folder touched."""
+        if self._has_loaded:
+            return
+        folder = Path(self.work_dir)
+        if self._resume and not self._load_from and (folder / work_dir.LAST).exists():
+            self._load_from = str(folder / work_dir.LAST)
+        if self._resume and self._load_from:
+            self.resume(self._load_from)
+        elif self._load_from:
+            self.load_checkpoint(self._load_from)
+        self._has_loaded = True
+        barrier()
+        if self.rank == 0 and isinstance(self._train_loop, BaseLoop):
+            goes_on = self.epoch > 0 and Path(self._load_from).parent.samefile(folder)
+            shelf = None if goes_on else work_dir.shelve_earlier_run(folder)
+            if shelf:
+                self.logger.info(f"Moved the earlier run in this folder to {shelf}")
+            # Whoever trains from this file again must not resume by accident.
+            started_from = None if self._resume else self._load_from
+            write_config(self.cfg, folder / "config.py", resume=False, load_from=started_from)
+        barrier()
+
+    def load_checkpoint(self, filename: str, **_: Any) -> dict:
+        """Start from the tensors of a checkpoint that fit the model."""
+        checkpoint = read_checkpoint(filename)
+        fitting = fitting_weights(self.detector, checkpoint["state_dict"])
+        total = len(self.detector.state_dict())
+        message = f"{len(fitting)} of the model's {total} tensors fit {filename}"
+        if len(fitting) < MIN_FITTING_SHARE * total:
+            raise UserError(f"only {message}")
+        self.detector.load_state_dict(fitting, strict=False)
+        self.logger.info(message)
+        return checkpoint
+
+    def resume(self, filename: str, **_: Any) -> None:
+        checkpoint = read_checkpoint(filename)
+        if "training" not in checkpoint:
+            raise UserError(f"{filename} has no optimizer state; resume from {work_dir.LAST}")
+        try:
+            changed = list(differences(checkpoint["training"]["run"], self._describe_run()))
+            if changed:
+                raise UserError(
+                    f"cannot resume {filename} with other settings: {'; '.join(changed[:5])}. "
+                    "Repeat the first command's options, or start from it with --weights"
+                )
+            self.detector.load_state_dict(checkpoint["training"]["weights"])
+            self.optim_wrapper.load_state_dict(checkpoint["training"]["optim_wrapper"])
+            self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            raise UserError(f"the training state in {filename} is damaged: {error}") from error
+        self.train_loop._epoch = checkpoint["meta"]["epoch"]
+        self.train_loop._iter = self.epoch * len(self.train_dataloader)
+        self.logger.info(f"Resuming {filename} after epoch {self.epoch}")
+
+    @master_only
+    def save_checkpoint(
+        self, out_dir: str, filename: str, save_optimizer: bool = True, **stock: Any
+    ) -> None:
+        weights = dict(self.detector.state_dict())
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise DivergedError("a weight")
+        settings = {name: get_key(self.cfg, key) for name, key in SETTING_KEYS.items()}
+        meta = dict(
+            teabud_mm_version=__version__,
+            dataset_meta=dict(classes=self.labelled.classes),
+            model=_plain(self.cfg.model),
+            settings=settings | dict(seed=int(self.seed), single_class=bool(self.cfg.single_class)),
+            # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
+            epoch=stock.get("meta", {}).get("epoch", self.epoch),
+        )
+        checkpoint: dict = dict(meta=meta, state_dict=weights)
+        if save_optimizer:
+            checkpoint["training"] = dict(
+                run=self._describe_run(),
+                weights=weights,
+                optim_wrapper=self.optim_wrapper.state_dict(),
+            )
+        self.call_hook("before_save_checkpoint", checkpoint=checkpoint)
+        write_checkpoint(checkpoint, Path(out_dir, filename))
+
+    def dump_config(self) -> None:
+        """``train`` and ``test`` write it, once an earlier run's is safe."""
+
+    def get_hooks_info(self) -> str:
+        return ", ".join(type(hook).__name__ for hook in self.hooks)
+
+    def _log_env(self, env_cfg: dict) -> None:
+        """One line instead of MMEngine's several hundred; config.py has the rest."""
+        device = torch.cuda.get_device_name() if torch.cuda.is_available() else "no CUDA device"
+        self.logger.info(
+            f"teabud_mm {__version__}, torch {torch.__version__}, {device}, "
+            f"{self.world_size} process(es), seed {self.seed}"
+        )
+
+    def _describe_run(self) -> dict:
+        return _plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
+
+    def _score(self, path: Path, loader: str) -> dict:
+        checkpoint = read_checkpoint(path)
+        classes, weights = checkpoint_classes(checkpoint), checkpoint["state_dict"]
+        if classes != self.labelled.classes:
+            raise UserError(
+                f"{path} detects {list(classes)}, but the data has {list(self.labelled.classes)}"
+            )
+        fitting = len(fitting_weights(self.detector, weights))
+        if not fitting == len(weights) == len(self.detector.state_dict()):
+            raise UserError(
+                f"{path} is of another model than the config's: {fitting} of its "
+                f"{len(weights)} tensors fit"
+            )
+        self.detector.load_state_dict(weights)
+        self._has_loaded = True
+        metrics = super().test()
+        context = dict(
+            checkpoint=path.name,
+            epoch=checkpoint["meta"]["epoch"],
+            split=self.cfg[loader].dataset.split,
+            imgsz=self.cfg.imgsz,
+            max_detections=self.cfg.model.test_cfg.max_per_img,
+        )
+        for metric in self.test_evaluator.metrics:
+            if isinstance(metric, DetectionMetric) and metric.report:
+                metric.report.write(Path(self.work_dir), context)
+                self.logger.info(
+                    f"{path.name} (epoch {context['epoch']}) on the {context['split']} split:\n"
+                    f"{metric.report.table()}\nScores and pictures are in {self.work_dir}"
+                )
+        return metrics
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str))

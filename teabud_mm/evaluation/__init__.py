@@ -1,0 +1,1 @@
+"""Scores under two named protocols, and their pictures."""

@@ -1,0 +1,41 @@
+"""The scores as an MMEngine metric."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.evaluator import BaseMetric
+
+from teabud_mm.annotations import LabelledImage
+from teabud_mm.evaluation.report import Report
+from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.registry import METRICS
+
+
+@METRICS.register_module()
+class DetectionMetric(BaseMetric):
+    """Scores ``pred_instances`` against ``gt_instances``, both in the photo's own pixels.
+
+    On the main process, ``report`` holds the latest pass in full.
+    """
+
+    default_prefix = ""
+    report: Report | None = None
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        for sample in data_samples:
+            truth, found = (
+                {key: sample[name][key].cpu().numpy() for key in sample[name]}
+                for name in ("gt_instances", "pred_instances")
+            )
+            height, width = sample["ori_shape"]
+            # Copies: a tensor from a loader worker keeps a file descriptor open.
+            labels = (truth["bboxes"].copy(), truth["labels"].copy())
+            image = LabelledImage(Path(sample["img_path"]), (width, height), *labels)
+            self.results.append(
+                ImageResult(image, found["bboxes"], found["scores"], found["labels"])
+            )
+
+    def compute_metrics(self, results: list[ImageResult]) -> dict:
+        self.report = Report(list(results), self.dataset_meta["classes"])
+        return self.report.summary()

@@ -1,0 +1,74 @@
+"""Both protocols' scores of one pass over a split, and the files that record them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from teabud_mm.evaluation import coco, plots
+from teabud_mm.evaluation.results import ImageResult, count_labels
+from teabud_mm.evaluation.ultralytics83 import score_ultralytics83
+from teabud_mm.files import write_atomically
+
+PAPERS = "ultralytics83/"
+PROTOCOLS = {
+    "plain keys": "COCO, with no cap on detections",
+    PAPERS: "Ultralytics 8.3, as in the YOLO-LMTB and TSF-Net papers",
+}
+
+
+class Report:
+    def __init__(self, results: list[ImageResult], classes: Sequence[str]) -> None:
+        self.results = results
+        self.classes = classes
+        self.coco = coco.score_coco(results, classes)
+        self.papers = score_ultralytics83(results, len(classes))
+
+    def summary(self, classes: slice = slice(None)) -> dict:
+        papers = {PAPERS + key: value for key, value in self.papers.summary(classes).items()}
+        return self.coco.summary(classes) | papers
+
+    def details(self) -> dict:
+        label_counts = count_labels(self.results, len(self.classes)).tolist()
+        return {
+            **self.summary(),
+            "confidence": self.coco.confidence,
+            PAPERS + "confidence": self.papers.confidence,
+            "by_size": self.coco.by_size,
+            "per_class": {
+                name: dict(boxes=label_counts[index], **self.summary(slice(index, index + 1)))
+                for index, name in enumerate(self.classes)
+            },
+            "images": len(self.results),
+            "boxes": sum(label_counts),
+            "protocols": PROTOCOLS,
+        }
+
+    def table(self) -> str:
+        rows = [("all, COCO", self.coco.summary()), ("all, Ultralytics 8.3", self.papers.summary())]
+        if len(self.classes) > 1:
+            rows += [
+                (f"class {name}, COCO", self.coco.summary(slice(index, index + 1)))
+                for index, name in enumerate(self.classes)
+            ]
+        lines = ["".join(f"{title:>10}" for title in ("P", "R", "F1", "mAP50", "mAP50-95"))]
+        for name, scores in rows:
+            cells = ("-" if value is None else f"{value:.3f}" for value in scores.values())
+            lines.append("".join(f"{cell:>10}" for cell in cells) + f"  {name}")
+        return "\n".join(lines)
+
+    def write(self, folder: Path, context: dict) -> None:
+        """Write the scores with their ``context``, the boxes in COCO's format, and the pictures."""
+        metrics = json.dumps(self.details() | context, indent=2)
+        write_atomically(folder / "metrics.json", f"{metrics}\n".encode())
+        predictions = [
+            dict(image_id=int(image), category_id=int(category), bbox=box, score=score)
+            for image, *box, score, category in coco.detection_rows(self.results).round(6).tolist()
+        ]
+        write_atomically(folder / "predictions.json", json.dumps(predictions).encode())
+        truth = coco.ground_truth(self.results, self.classes).dataset
+        write_atomically(folder / "ground_truth.json", json.dumps(truth).encode())
+        plots.plot_pr_curves(self.coco, self.classes, folder / "pr_curve.png")
+        plots.plot_f1_curves(self.coco, self.classes, folder / "f1_curve.png")
+        plots.plot_predictions(
+            self.results, self.classes, self.coco.confidence, folder / "predictions.jpg"
+        )

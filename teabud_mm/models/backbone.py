@@ -1,0 +1,59 @@
+"""The one backbone of all the detectors."""
+
+from collections.abc import Mapping, Sequence
+
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from teabud_mm.models.layers import Conv
+from teabud_mm.registry import MODELS
+
+STAGES = ("p2", "p3", "p4", "p5")
+
+
+@MODELS.register_module()
+class YOLO11Backbone(BaseModule):
+    """A stem, then four stages that each halve the map and run a block.
+
+    Args:
+        blocks: Config of the block of each stage, ``p2`` (stride 4) to ``p5`` (stride 32).
+            It is given ``in_channels`` and ``out_channels``.
+        tail: Configs of the layers that end the last stage. Each is given ``channels``.
+        down_channels: Width of the stem and of each stage's strided convolution.
+        stage_channels: Width of each stage's output.
+        out_indices: The maps to return. As in MMYOLO, 0 is the stem and 4 the last stage.
+    """
+
+    def __init__(
+        self,
+        blocks: Mapping[str, dict],
+        tail: Sequence[dict] = (),
+        down_channels: Sequence[int] = (16, 32, 64, 128, 256),
+        stage_channels: Sequence[int] = (64, 128, 128, 256),
+        out_indices: Sequence[int] = (2, 3, 4),
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        if set(blocks) != set(STAGES):
+            raise ValueError(f"blocks needs the keys {STAGES}, not {tuple(blocks)}")
+        self.out_indices = out_indices
+        self.stem = Conv(3, down_channels[0], 3, stride=2)
+        self.stages = nn.ModuleDict()
+        width = down_channels[0]
+        for name, down, out in zip(STAGES, down_channels[1:], stage_channels, strict=True):
+            layers = [
+                Conv(width, down, 3, stride=2),
+                MODELS.build(dict(blocks[name], in_channels=down, out_channels=out)),
+            ]
+            if name == STAGES[-1]:
+                layers += [MODELS.build(dict(layer, channels=out)) for layer in tail]
+            self.stages[name] = nn.Sequential(*layers)
+            width = out
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if images.shape[2] % 32 or images.shape[3] % 32:
+            raise ValueError(f"input sides must be multiples of 32, not {tuple(images.shape[2:])}")
+        maps = [self.stem(images)]
+        for stage in self.stages.values():
+            maps.append(stage(maps[-1]))
+        return tuple(maps[index] for index in self.out_indices)

@@ -1,0 +1,50 @@
+"""The network part of the head."""
+
+from typing import Any, Literal
+
+import torch
+from mmyolo.models.dense_heads import YOLOv8HeadModule
+from torch import nn
+
+from teabud_mm.models.layers.conv import Conv, depthwise
+from teabud_mm.registry import MODELS
+
+
+@MODELS.register_module()
+class YOLO11HeadModule(YOLOv8HeadModule):
+    """A box branch and a class branch for each level, under YOLOv8's contract.
+
+    Args:
+        class_branch: ``depthwise`` as in YOLO11 and YOLO-LMTB, or ``dense`` as in TSF-Net.
+    """
+
+    def __init__(
+        self, class_branch: Literal["depthwise", "dense"] = "depthwise", **kwargs: Any
+    ) -> None:
+        if class_branch not in ("depthwise", "dense"):
+            raise ValueError(f"class_branch is 'depthwise' or 'dense', not {class_branch!r}")
+        self.class_branch = class_branch
+        super().__init__(**kwargs)
+
+    def _init_layers(self) -> None:
+        finest = self.in_channels[0]
+        box_width = max(16, finest // 4, 4 * self.reg_max)
+        class_width = max(finest, min(self.num_classes, 100))
+        separable = self.class_branch == "depthwise"
+        self.reg_preds = nn.ModuleList(
+            _branch(width, box_width, 4 * self.reg_max, separable=False)
+            for width in self.in_channels
+        )
+        self.cls_preds = nn.ModuleList(
+            _branch(width, class_width, self.num_classes, separable) for width in self.in_channels
+        )
+        self.register_buffer("proj", torch.arange(float(self.reg_max)), persistent=False)
+
+
+def _branch(in_channels: int, width: int, out_channels: int, separable: bool) -> nn.Sequential:
+    def conv3x3(channels: int) -> nn.Module:
+        if separable:
+            return nn.Sequential(depthwise(channels, 3), Conv(channels, width))
+        return Conv(channels, width, 3)
+
+    return nn.Sequential(conv3x3(in_channels), conv3x3(width), nn.Conv2d(width, out_channels, 1))

@@ -1,0 +1,28 @@
+from teabud_mm.models.layers.area_attention import A2C2f, AreaAttention
+from teabud_mm.models.layers.conv import Conv
+from teabud_mm.models.layers.csp import SPPF, C3k2
+from teabud_mm.models.layers.dhtst import DHTST, TSSA, DyT
+from teabud_mm.models.layers.fusion import BConcat, Concat, WeightedSum
+from teabud_mm.models.layers.gates import CSA, CoordinateGate, SpatialGate
+from teabud_mm.models.layers.merca import MERCA, MERCAUnit
+from teabud_mm.models.layers.psa import C2PSA
+
+__all__ = [
+    "C2PSA",
+    "CSA",
+    "DHTST",
+    "MERCA",
+    "SPPF",
+    "TSSA",
+    "A2C2f",
+    "AreaAttention",
+    "BConcat",
+    "C3k2",
+    "Concat",
+    "Conv",
+    "CoordinateGate",
+    "DyT",
+    "MERCAUnit",
+    "SpatialGate",
+    "WeightedSum",
+]

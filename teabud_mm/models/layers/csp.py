@@ -1,0 +1,111 @@
+"""YOLO11's convolutional blocks."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from teabud_mm.models.layers.conv import Conv
+from teabud_mm.registry import MODELS
+
+
+class Bottleneck(nn.Module):
+    """Two 3x3 convolutions on a residual branch.
+
+    An ``attention`` gate sits inside the branch: CSA starts near 1/8, and would otherwise
+    shrink the shortcut.
+    """
+
+    def __init__(self, channels: int, hidden_channels: int, attention: dict | None = None) -> None:
+        super().__init__()
+        self.first = Conv(channels, hidden_channels, 3)
+        self.second = Conv(hidden_channels, channels, 3)
+        self.attention = (
+            MODELS.build(dict(attention, channels=channels)) if attention else nn.Identity()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.attention(self.second(self.first(x)))
+
+
+class C3k(nn.Module):
+    """Two units on half of the width, joined with a projection that bypasses them."""
+
+    def __init__(self, channels: int, make_unit: Callable[[int], nn.Module]) -> None:
+        super().__init__()
+        half = channels // 2
+        self.entry = Conv(channels, half)
+        self.bypass = Conv(channels, half)
+        self.units = nn.Sequential(make_unit(half), make_unit(half))
+        self.merge = Conv(2 * half, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.merge(torch.cat([self.units(self.entry(x)), self.bypass(x)], 1))
+
+
+class CSPShell(nn.Module):
+    """Split in two, run one half through a chain of units, and merge every stage of it."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        expand_ratio: float,
+        num_units: int,
+        make_unit: Callable[[int], nn.Module],
+    ) -> None:
+        super().__init__()
+        width = int(out_channels * expand_ratio)
+        self.entry = Conv(in_channels, 2 * width)
+        self.units = nn.ModuleList(make_unit(width) for _ in range(num_units))
+        self.merge = Conv((2 + num_units) * width, out_channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        stages = list(self.entry(x).chunk(2, 1))
+        for unit in self.units:
+            stages.append(unit(stages[-1]))
+        return self.merge(torch.cat(stages, 1))
+
+
+@MODELS.register_module()
+class C3k2(CSPShell):
+    """YOLO11's main block. With CSA as ``attention`` it is TSF-Net's CSA_C3k2 (2.2, Figure 5).
+
+    Args:
+        deep: Each unit is a C3k instead of one bottleneck. A deep block takes no attention;
+            only so do TSF-Net's parameter counts come out.
+        attention: Config of a gate for each bottleneck. It is given ``channels``.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        expand_ratio: float = 0.5,
+        num_units: int = 1,
+        deep: bool = False,
+        attention: dict | None = None,
+    ) -> None:
+        def make_unit(width: int) -> nn.Module:
+            if deep:
+                return C3k(width, lambda half: Bottleneck(half, half))
+            return Bottleneck(width, width // 2, attention)
+
+        super().__init__(in_channels, out_channels, expand_ratio, num_units, make_unit)
+
+
+@MODELS.register_module()
+class SPPF(nn.Module):
+    """Spatial pyramid pooling by three chained 5x5 max-pools."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.entry = Conv(channels, channels // 2)
+        self.pool = nn.MaxPool2d(5, stride=1, padding=2)
+        self.merge = Conv(4 * (channels // 2), channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        stages = [self.entry(x)]
+        for _ in range(3):
+            stages.append(self.pool(stages[-1]))
+        return self.merge(torch.cat(stages, 1))

@@ -1,0 +1,89 @@
+"""A feature pyramid given as a table of nodes."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
+
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from teabud_mm.models.layers import Conv
+from teabud_mm.registry import MODELS
+
+
+def _level(name: str) -> int:
+    """A map's name ends in its pyramid level: ``t4`` has stride 2**4."""
+    return int(name[-1])
+
+
+class Node(nn.Module):
+    """Bring the inputs to the node's level, fuse them, and run a block."""
+
+    def __init__(
+        self,
+        name: str,
+        widths: Mapping[str, int],
+        inputs: Sequence[str],
+        channels: int,
+        block: dict,
+        fusion: str = "teabud_mm.Concat",
+    ) -> None:
+        super().__init__()
+        self.inputs = list(inputs)
+        self.resample = nn.ModuleList()
+        for source in inputs:
+            steps_down = _level(name) - _level(source)
+            if steps_down > 1:
+                raise ValueError(f"{name} cannot read {source}, which is over one level finer")
+            if steps_down == 1:
+                self.resample.append(Conv(widths[source], widths[source], 3, stride=2))
+            elif steps_down == 0:
+                self.resample.append(nn.Identity())
+            else:
+                self.resample.append(nn.Upsample(scale_factor=2**-steps_down))
+        self.fusion = MODELS.build(dict(type=fusion, in_channels=[widths[x] for x in inputs]))
+        self.block = MODELS.build(
+            dict(block, in_channels=self.fusion.out_channels, out_channels=channels)
+        )
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        aligned = [resample(x) for resample, x in zip(self.resample, maps, strict=True)]
+        return self.block(self.fusion(aligned))
+
+
+@MODELS.register_module()
+class GraphNeck(BaseModule):
+    """Compute named maps from the backbone's, which are ``b2`` (stride 4) to ``b5`` (stride 32).
+
+    Args:
+        in_channels: Widths of the backbone's maps; the last is ``b5``.
+        nodes: For each name, the ``inputs``, ``channels``, ``block`` and ``fusion`` of a
+            :class:`Node`. Their order is free.
+        outputs: The maps to return.
+    """
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        nodes: Mapping[str, dict],
+        outputs: Sequence[str],
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.inputs = [f"b{level}" for level in range(6 - len(in_channels), 6)]
+        self.outputs = list(outputs)
+        widths = dict(zip(self.inputs, in_channels, strict=True))
+        self.nodes = nn.ModuleDict()
+        # Sorted, so that a dumped config, whose keys are reordered, builds the same network.
+        graph = {name: nodes[name]["inputs"] for name in sorted(nodes)}
+        for name in TopologicalSorter(graph).static_order():
+            if name in nodes:
+                self.nodes[name] = Node(name, widths, **nodes[name])
+                widths[name] = nodes[name]["channels"]
+            elif name not in self.inputs:
+                raise ValueError(f"the neck reads {name}, but the backbone gives {self.inputs}")
+
+    def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        maps = dict(zip(self.inputs, inputs, strict=True))
+        for name, node in self.nodes.items():
+            maps[name] = node([maps[source] for source in node.inputs])
+        return tuple(maps[name] for name in self.outputs)

@@ -1,0 +1,1 @@
+"""Repairs to the libraries underneath, one file for each defect."""
