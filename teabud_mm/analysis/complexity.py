@@ -1,5 +1,6 @@
 """Parameters and operations, counted as the papers count them."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 import torch
 from mmcv.cnn import ConvModule
 from mmengine import Config, DefaultScope
+from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from teabud_mm.engine.config import check_imgsz
+from teabud_mm.models.necks.graph import Node
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,15 @@ class Complexity:
     layers: list[Layer]
 
 
-def build_detector(cfg: Config, num_classes: int | None = None) -> nn.Module:
-    model = cfg.to_dict()["model"]
+def build_detector(cfg: Config, num_classes: int | None = None) -> BaseModel:
+    model = copy.deepcopy(cfg.model)
     if num_classes is not None:
-        model["bbox_head"]["head_module"]["num_classes"] = num_classes
+        model.bbox_head.head_module.num_classes = num_classes
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        return MODELS.build(Config(model)._cfg_dict)
+        return MODELS.build(model)
 
 
-def measure(detector: nn.Module, imgsz: int) -> Complexity:
+def measure(detector: BaseModel, imgsz: int) -> Complexity:
     check_imgsz(imgsz)
     operations: Counter[nn.Module] = Counter()
     shapes = {}
@@ -84,8 +87,8 @@ def measure(detector: nn.Module, imgsz: int) -> Complexity:
         classes=head.num_classes,
         imgsz=imgsz,
         layers=[
-            Layer(name, kind, shapes[module], _count(module), gflops(module))
-            for name, kind, module in _layers(detector, shapes)
+            Layer(name, _type_name(module), shapes[module], _count(module), gflops(module))
+            for name, module in _layers(detector, shapes)
         ],
     )
 
@@ -104,16 +107,14 @@ def _multiply_adds(module: nn.Module, source: Tensor, output: Tensor) -> int:
     return 0
 
 
-def _layers(
-    module: nn.Module, shapes: dict, name: str = ""
-) -> Iterator[tuple[str, str, nn.Module]]:
+def _layers(module: nn.Module, shapes: dict, name: str = "") -> Iterator[tuple[str, nn.Module]]:
     """The outermost modules that give one tensor; a backbone stage is shown layer by layer."""
     if module in shapes and not (name.startswith("backbone") and type(module) is nn.Sequential):
-        yield (
-            name,
-            type(getattr(module, "block", module) if "neck" in name else module).__name__,
-            module,
-        )
+        yield name, module
     else:
         for child_name, child in module.named_children():
             yield from _layers(child, shapes, f"{name}.{child_name}".lstrip("."))
+
+
+def _type_name(module: nn.Module) -> str:
+    return type(module.block if isinstance(module, Node) else module).__name__

@@ -82,8 +82,10 @@ def _folder_layout(root: Path) -> Layout:
 
 
 def _find_yaml(folder: Path) -> Path | None:
-    found = [path for path in sorted(folder.glob("[!.]*.y*ml")) if "train" in _read_yaml(path)]
-    found = [path for path in found if path.stem == "data"] or found
+    files = sorted(folder.glob("[!.]*.y*ml"))
+    found = [path for path in files if path.stem == "data"] or [
+        path for path in files if _read_yaml(path).keys() & {"names", *SPLIT_ALIASES}
+    ]
     if len(found) > 1:
         names = ", ".join(path.name for path in found)
         raise UserError(f"{folder} holds several descriptions ({names}); pass one as --data")
@@ -128,9 +130,10 @@ def _yaml_layout(path: Path) -> Layout:
         for key, entries in content.items()
         if key in SPLIT_ALIASES
     }
-    if not splits:
-        raise DataError([f"{path}: has no `train:`, `val:` or `test:` line"])
-    return Layout(splits, _yaml_names(content, path))
+    names = _yaml_names(content, path)
+    if not splits and not names:
+        raise DataError([f"{path}: has no `train:`, `val:`, `test:` or `names:` line"])
+    return Layout(splits or _folder_layout(path.parent).splits, names)
 
 
 def _yaml_names(content: dict, path: Path) -> tuple[str, ...] | None:

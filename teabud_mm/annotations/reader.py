@@ -16,7 +16,7 @@ from teabud_mm.annotations.layout import (
     read_class_list,
 )
 from teabud_mm.annotations.records import LabelledImage, LabelledSet
-from teabud_mm.annotations.yolo_txt import LabelFiles, read_labels
+from teabud_mm.annotations.yolo_txt import MAX_CLASSES, LabelFiles, read_labels
 from teabud_mm.errors import DataError, UserError
 
 MERGED_CLASS = "object"
@@ -35,13 +35,13 @@ def read_dataset(
         single_class: Merge all classes into one.
     """
     layout = find_layout(data)
-    paths, notes = _list_splits(layout, splits, data)
     finder = LabelFiles()
+    paths, notes = _list_splits(layout, splits, finder, data)
     labels = {image: finder.find(image) for images in paths.values() for image in images}
-    homes = _homes(labels)
+    homes = _homes(labels, Path(data).expanduser())
     names = layout.names or _find_class_list(homes, labels.values())
     # Bare ids can only be taken in the model's order.
-    known = names or (None if single_class else classes)
+    known = names or (() if single_class else classes or ())
 
     rows, sizes, faults = {}, {}, []
     for image, label in labels.items():
@@ -50,7 +50,9 @@ def read_dataset(
         except DataError as error:
             faults += error.faults
         try:
-            rows[image] = read_labels(label, known and len(known)) if label else np.zeros((0, 5))
+            rows[image] = (
+                read_labels(label, len(known) or MAX_CLASSES) if label else np.zeros((0, 5))
+            )
         except DataError as error:
             faults += error.faults
     if faults:
@@ -78,11 +80,11 @@ def read_dataset(
 
 
 def _list_splits(
-    layout: Layout, splits: Sequence[str], data: str | Path
+    layout: Layout, splits: Sequence[str], finder: LabelFiles, data: str | Path
 ) -> tuple[dict[str, list[Path]], list[str]]:
     listers, notes = dict(layout.splits), []
     if "val" not in listers and "train" in listers and {"train", "val"} & set(splits):
-        train, val = hold_out(list(dict.fromkeys(listers["train"]())))
+        train, val = hold_out(list(dict.fromkeys(listers["train"]())), finder.has_labels)
         listers.update(train=train.copy, val=val.copy)
         notes.append(f"the data has no val split, so {len(val)} of its images are held out as one")
     paths = {}
@@ -96,20 +98,25 @@ def _list_splits(
     return paths, notes
 
 
-def _homes(labels: dict[Path, Path | None]) -> frozenset[Path]:
-    """The smallest folders that hold images with their labels, above any train or val folder."""
-    homes = set()
+def _homes(labels: dict[Path, Path | None], data: Path) -> frozenset[Path]:
+    """The dataset's folders: the one given, and those that hold images with their labels."""
+    homes = {Path(os.path.abspath(data))} if data.is_dir() else set()  # noqa: PTH100
     for folders in {(image.parent, (label or image).parent) for image, label in labels.items()}:
         home = Path(os.path.commonpath(folders))
         homes.add(home.parent if home.name.lower() in SPLIT_ALIASES else home)
-    return frozenset(homes)
+    return frozenset(home for home in homes if homes.isdisjoint(home.parents))
 
 
 def _find_class_list(
-    homes: Iterable[Path], labels: Iterable[Path | None]
+    homes: frozenset[Path], labels: Iterable[Path | None]
 ) -> tuple[str, ...] | None:
-    label_folders = {label.parent for label in labels if label}
-    folders = {*label_folders, *homes, *(home / "labels" for home in homes)}
+    """Look in every folder from the label files up to the dataset's own."""
+    folders = {
+        folder
+        for label_folder in {label.parent for label in labels if label}
+        for folder in (label_folder, *label_folder.parents)
+        if any(map(folder.is_relative_to, homes))
+    }
     files = [folder / name for folder in sorted(folders) for name in CLASS_LISTS]
     lists = {read_class_list(file): file for file in files if file.is_file()}
     if len(lists) > 1:

@@ -43,8 +43,12 @@ class LabelFiles:
             }
         return self._by_image_folder[image.parent].get(image.stem)
 
+    def has_labels(self, image: Path) -> bool:
+        label = self.find(image)
+        return label is not None and bool(label.read_bytes().strip())
 
-def read_labels(path: Path, num_classes: int | None) -> np.ndarray:
+
+def read_labels(path: Path, num_classes: int) -> np.ndarray:
     """Return a row ``class, x1, y1, x2, y2`` for each line, in fractions of the image."""
     rows, faults = [], []
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -59,7 +63,7 @@ def read_labels(path: Path, num_classes: int | None) -> np.ndarray:
     return np.array(rows, dtype=np.float64).reshape(-1, 5)
 
 
-def _parse(fields: list[str], num_classes: int | None) -> tuple[float, ...]:
+def _parse(fields: list[str], num_classes: int) -> tuple[float, ...]:
     class_id, *values = map(_number, fields)
     if len(values) == 4:
         x, y, width, height = values
@@ -75,10 +79,9 @@ def _parse(fields: list[str], num_classes: int | None) -> tuple[float, ...]:
         )
     if not class_id.is_integer() or class_id < 0:
         raise ValueError(f"the class id {fields[0]} is not a whole number from 0 up")
-    if class_id >= (num_classes or MAX_CLASSES):
+    if class_id >= num_classes:
         raise ValueError(
-            f"the class id {fields[0]} is out of range: ids run from 0 to "
-            f"{(num_classes or MAX_CLASSES) - 1}"
+            f"the class id {fields[0]} is out of range: ids run from 0 to {num_classes - 1}"
         )
     if min(values) < -OVERHANG or max(values) > 1 + OVERHANG:
         raise ValueError(

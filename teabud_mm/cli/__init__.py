@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 
 from teabud_mm import __version__
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     arguments = vars(parser.parse_args(argv))
     command = arguments.pop("command")
+    warnings.filterwarnings("ignore", "torch.meshgrid")  # MMDetection's, and harmless.
+    warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     try:
         COMMANDS[command].run(**arguments)
     except KeyboardInterrupt:

@@ -52,7 +52,7 @@ class ImageCache:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if self._missing(entries):
-                # The system frees the lock when its holder dies. Whoever waited finds the work done.
+                # The system frees the lock when its holder dies. A waiter finds the work done.
                 with FileLock(self.folder / "lock"):
                     self._remove_unused()
                     self._decode_all(self._missing(entries))

@@ -49,6 +49,8 @@ RUN_KEYS = (
 @RUNNERS.register_module()
 class TeabudRunner(Runner):
     labelled: LabelledSet
+    _load_from: str
+    _has_loaded: bool
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "TeabudRunner":

@@ -1,4 +1,4 @@
 from teabud_mm.models.necks.graph import GraphNeck
-from teabud_mm.models.necks.published import BiFPN, P2ABiFPN, YOLO11PAFPN
+from teabud_mm.models.necks.published import YOLO11PAFPN, BiFPN, P2ABiFPN
 
 __all__ = ["YOLO11PAFPN", "BiFPN", "GraphNeck", "P2ABiFPN"]

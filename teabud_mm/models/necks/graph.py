@@ -28,7 +28,6 @@ class Node(nn.Module):
         fusion: str = "teabud_mm.Concat",
     ) -> None:
         super().__init__()
-        self.inputs = list(inputs)
         self.resample = nn.ModuleList()
         for source in inputs:
             steps_down = _level(name) - _level(source)
@@ -74,8 +73,8 @@ class GraphNeck(BaseModule):
         widths = dict(zip(self.inputs, in_channels, strict=True))
         self.nodes = nn.ModuleDict()
         # Sorted, so that a dumped config, whose keys are reordered, builds the same network.
-        graph = {name: nodes[name]["inputs"] for name in sorted(nodes)}
-        for name in TopologicalSorter(graph).static_order():
+        self.graph = {name: list(nodes[name]["inputs"]) for name in sorted(nodes)}
+        for name in TopologicalSorter(self.graph).static_order():
             if name in nodes:
                 self.nodes[name] = Node(name, widths, **nodes[name])
                 widths[name] = nodes[name]["channels"]
@@ -85,5 +84,5 @@ class GraphNeck(BaseModule):
     def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
         maps = dict(zip(self.inputs, inputs, strict=True))
         for name, node in self.nodes.items():
-            maps[name] = node([maps[source] for source in node.inputs])
+            maps[name] = node([maps[source] for source in self.graph[name]])
         return tuple(maps[name] for name in self.outputs)

@@ -1,0 +1,67 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from teabud_mm.cli import main
+
+
+def test_import_and_help_load_no_heavy_package():
+    code = (
+        "import sys, contextlib, teabud_mm.cli, teabud_mm.annotations\n"
+        "with contextlib.suppress(SystemExit): teabud_mm.cli.main(['train', '--help'])\n"
+        "assert not {'torch', 'mmengine', 'mmcv', 'mmdet', 'mmyolo'} & set(sys.modules)"
+    )
+    assert "--recipe" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train yolo_lmtb", "Pass --data"),
+        ("train yolo12", "packaged config"),
+        ("train yolo_lmtb --data {data} --imgsz 100", "multiple of 32"),
+        ("train yolo_lmtb --resume gone.pth", "no checkpoint at gone.pth"),
+        ("train {data}", "must inherit"),
+        ("test yolo_lmtb {data}", "not a"),
+        ("test tsf_net {run}/best.pth --work-dir out", "another model"),
+        ("test yolo_lmtb {run}/best.pth --data pears", "the data labels ['pear']"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(
+    command, cause, tiny_set, tiny_run, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny_set.parent, "pears")
+    (tmp_path / "pears/data.yaml").write_text("val: images/val\nnames: [pear]")
+    assert main(command.format(data=tiny_set, run=tiny_run).split()) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_bad_line_stops_training_before_anything_is_written(tiny_set, tmp_path, capsys):
+    data = shutil.copytree(tiny_set.parent, tmp_path / "data")
+    (data / "labels/val/synthetic_0001.txt").write_text("0 .5 .5 .1 .1\n0 50 50 10 10")
+    assert main(["train", "tsf_net", "--data", str(data), "--work-dir", str(tmp_path / "run")]) == 2
+    assert "synthetic_0001.txt:2: the coordinate 50 is outside" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_test_takes_its_settings_from_the_checkpoint(tiny_run, tmp_path):
+    best = shutil.copy(tiny_run / "best.pth", tmp_path)
+    assert main(["test", "yolo_lmtb", best]) == 0
+    metrics = (tmp_path / "best_on_val/metrics.json").read_text()
+    assert metrics == (tiny_run / "metrics.json").read_text()
+    assert main(["test", "yolo_lmtb", best, "--split", "test", "--imgsz", "96"]) == 0
+    metrics = json.loads((tmp_path / "best_on_test/metrics.json").read_text())
+    assert (metrics["images"], metrics["imgsz"]) == (3, 96)
+
+
+def test_real_tea_polygons_train_as_one_class_and_test_so(real_data, tmp_path):
+    data = str(real_data / "tea_shoot_1280_raw")
+    options = ["--data", data, "--single-class", "--epochs", "1", "--imgsz", "96", "--batch", "8"]
+    assert main(["train", "tsf_net", *options, "--work-dir", str(tmp_path)]) == 0
+    assert main(["test", "tsf_net", str(tmp_path / "last.pth"), "--data", data]) == 0
+    metrics = json.loads((tmp_path / "last_on_val/metrics.json").read_text())
+    assert (metrics["images"], list(metrics["per_class"])) == (8, ["object"])

@@ -1,0 +1,30 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "build", "data", "work_dirs", "*.egg-info")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    site = tmp_path / "site"
+    install = ["install", "--no-deps", "--no-build-isolation", "--target", site, source]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    shutil.rmtree(source)
+    assert len(list(site.glob("teabud_mm/configs/**/*.py"))) == len(
+        list(ROOT.glob("configs/**/*.py"))
+    )
+
+    environment = os.environ | dict(PYTHONPATH=str(site))
+    environment.pop("OMP_NUM_THREADS", None)  # Importing the peer sets it to 1.
+    where = "import teabud_mm.config_files as files; print(files.CONFIG_DIR)"
+    options = dict(cwd=tmp_path, env=environment, text=True)
+    assert subprocess.check_output([sys.executable, "-c", where], **options).startswith(str(site))
+    assert "synthetic" in subprocess.check_output([site / "bin/teabud", "demo"], **options)
+    metrics = json.loads((tmp_path / "work_dirs/demo/test/metrics.json").read_text())
+    assert metrics["split"] == "test"
+    assert metrics["map50"] >= 0.5

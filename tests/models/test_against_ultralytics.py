@@ -1,0 +1,111 @@
+"""YOLO11n with the peer's weights gives the peer's outputs, loss and gradients."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from ultralytics.cfg import get_cfg
+from ultralytics.nn.tasks import DetectionModel
+
+from teabud_mm.annotations import read_dataset
+from teabud_mm.annotations.images import decode
+from tests.helpers import detector
+
+SIDE = 256
+LAYERS = {
+    "backbone.stem": 0,
+    **{f"backbone.stages.p{2 + n // 2}.{n % 2}": n + 1 for n in range(8)},
+    "backbone.stages.p5.2": 9,
+    "backbone.stages.p5.3": 10,
+    "neck.nodes.t4.block": 13,
+    "neck.nodes.o3.block": 16,
+    "neck.nodes.o4.resample.0": 17,
+    "neck.nodes.o4.block": 19,
+    "neck.nodes.o5.resample.0": 20,
+    "neck.nodes.o5.block": 22,
+    "bbox_head.head_module": 23,
+}
+PARTS = dict(entry="cv1", first="cv1", second="cv2", bypass="cv2", merge="cv2", units="m")
+PARTS |= dict(block="m.0", attention="attn", position="pe", project="proj", feed_forward="ffn")
+PARTS |= dict(reg_preds="cv2", cls_preds="cv3")
+
+
+def peer_name(name):
+    layer = next(prefix for prefix in LAYERS if name.startswith(prefix + "."))
+    rest = re.sub(r"(units\.\d)\.merge", r"\1.cv3", name[len(layer) + 1 :])
+    return ".".join(["model", str(LAYERS[layer]), *(PARTS.get(x, x) for x in rest.split("."))])
+
+
+def real_batch(data):
+    photos = [image for image in read_dataset(data).splits["val"] if len(image.xyxy)][::9][:4]
+    pixels = np.stack([decode(photo.path, SIDE)[..., ::-1] for photo in photos])
+    labels = [
+        [index, class_id, *box * SIDE / photo.size_wh[0]]
+        for index, photo in enumerate(photos)
+        for class_id, box in zip(photo.class_id, photo.xyxy, strict=True)
+    ]
+    return torch.tensor(pixels).permute(0, 3, 1, 2) / 255, torch.tensor(labels).float()
+
+
+def peer_batch(images, labels):
+    xywh = torch.cat([(labels[:, 2:4] + labels[:, 4:]) / 2, labels[:, 4:] - labels[:, 2:4]], 1)
+    return dict(img=images, batch_idx=labels[:, 0], cls=labels[:, 1], bboxes=xywh / SIDE)
+
+
+@pytest.mark.parametrize(
+    ("data", "classes", "peer_steps"),
+    [("pear640/by_photo.yaml", 1, 0), ("tea_shoot_800/by_frame.yaml", 4, 12)],
+)
+def test_outputs_loss_and_gradients(real_data, data, classes, peer_steps):
+    images, labels = real_batch(real_data / data)
+    batch = peer_batch(images.contiguous(), labels)
+    torch.manual_seed(0)
+    peer = DetectionModel("yolo11n.yaml", nc=classes, verbose=False).train()
+    peer.args = get_cfg()
+    # After a few steps the boxes fit well enough for the assignment to matter.
+    optimizer = torch.optim.Adam(peer.parameters(), 0.003)
+    for _ in range(peer_steps):
+        peer(batch)[0].backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    ours = detector("yolo11n", classes).train()
+    weights = peer.state_dict()
+    ours.load_state_dict({name: weights[peer_name(name)] for name in ours.state_dict()})
+
+    peer_loss, peer_parts = peer(batch)
+    peer_loss.backward()
+    losses = ours(batch["img"], dict(bboxes_labels=labels, img_metas=[{}] * 4), mode="loss")
+    sum(losses.values()).backward()
+    parts = torch.stack([losses[name] for name in ("loss_bbox", "loss_cls", "loss_dfl")]) / 4
+    torch.testing.assert_close(parts, peer_parts, rtol=1e-4, atol=0)
+
+    theirs = dict(peer.named_parameters())
+    pairs = [(p.grad, theirs[peer_name(name)].grad) for name, p in ours.named_parameters()]
+    assert len(pairs) == sum(p.requires_grad for p in peer.parameters())
+    gradient, peer_gradient = (
+        torch.cat([g.flatten() for g in x]) for x in zip(*pairs, strict=True)
+    )
+    assert (gradient - peer_gradient).norm() < 1e-4 * peer_gradient.norm()
+    assert (gradient - peer_gradient).abs().max() < 1e-4 * peer_gradient.abs().max()
+
+    # In training mode the features are of order 1. With fresh running statistics they would
+    # fade to nothing, and any two networks would agree.
+    with torch.no_grad():
+        class_maps, distances, box_logits = ours(batch["img"])
+        for level, expected in enumerate(peer(batch["img"])):
+            logits = box_logits[level].flatten(2).mT.reshape(expected[:, :64].shape)
+            ours_raw = torch.cat([logits, class_maps[level]], 1)
+            torch.testing.assert_close(ours_raw, expected, rtol=1e-4, atol=1e-4)
+            decoded = peer.model[-1].dfl(expected[:, :64].flatten(2))
+            torch.testing.assert_close(distances[level].flatten(2), decoded, rtol=1e-4, atol=1e-4)
+
+
+def test_initial_weights_follow_the_same_laws():
+    peer = DetectionModel("yolo11n.yaml", nc=3, verbose=False).state_dict()
+    for name, tensor in detector("yolo11n", 3).named_parameters():
+        expected = peer[peer_name(name)]
+        if tensor.ndim == 1:
+            torch.testing.assert_close(tensor, expected)
+        elif tensor.numel() > 400:
+            assert tensor.std().item() == pytest.approx(expected.std().item(), rel=0.12), name

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import torch
+from mmengine.structures import InstanceData
+from mmyolo.models.dense_heads import YOLOv8Head
+from torch.nn.functional import interpolate
+
+from teabud_mm.models.necks import BiFPN, GraphNeck, P2ABiFPN
+from tests.helpers import detector, random_boxes
+
+STRIDES = dict(yolo11n=(8, 16, 32), yolo_lmtb=(8, 16, 32), tsf_net=(4, 8, 16))
+
+
+@pytest.mark.parametrize("name", STRIDES)
+def test_any_multiple_of_32_works(name):
+    model = detector(name, classes=3).eval()
+    for height, width in [(32, 32), (32, 96), (160, 96), (224, 352)]:
+        with torch.no_grad():
+            scores, _ = model(torch.rand(1, 3, height, width))
+        assert [x.shape for x in scores] == [(1, 3, height // s, width // s) for s in STRIDES[name]]
+    with pytest.raises(ValueError, match="multiples of 32"):
+        model(torch.rand(1, 3, 48, 64))
+
+
+@pytest.mark.parametrize("name", STRIDES)
+def test_a_batch_of_background_reaches_every_parameter(name):
+    model = detector(name).train()
+    batch = dict(bboxes_labels=torch.zeros(0, 6), img_metas=[{}] * 2)
+    losses = model(torch.rand(2, 3, 64, 64), batch, mode="loss")
+    sum(losses.values()).backward()
+    assert losses["loss_cls"] > 0
+    assert losses["loss_bbox"] == losses["loss_dfl"] == 0
+    assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
+
+
+def test_loss_in_mixed_precision_is_that_of_float32():
+    head = detector("yolo11n").bbox_head.train()
+    maps = [torch.randn(1, width, side, side) for width, side in ((64, 80), (128, 40), (256, 20))]
+    with torch.no_grad():
+        halved = [[x.half() for x in outputs] for outputs in head(maps)]
+    targets = (torch.tensor([[0, 0, 20.0, 30, 600, 500]]), [{}])
+    expected = head.loss_by_feat(*[[x.float() for x in outputs] for outputs in halved], *targets)
+    with torch.autocast("cpu", torch.float16):
+        assert head.loss_by_feat(*halved, *targets) == expected
+    assert expected["loss_bbox"] > 0
+
+
+def backbone_maps():
+    torch.manual_seed(0)
+    return [torch.randn(1, c, 32 >> n, 32 >> n) for n, c in enumerate((64, 128, 128, 256))]
+
+
+def up(x):
+    return interpolate(x, scale_factor=2)
+
+
+def test_bifpn_wiring():
+    neck, (b2, b3, b4, b5) = BiFPN([64, 128, 128, 256]), backbone_maps()
+    nodes = neck.nodes
+
+    def node(name, *maps):
+        return nodes[name].block(sum(maps) / (len(maps) + 1e-4))
+
+    l3, l4, l5 = nodes.l3.block(b3), nodes.l4.block(b4), nodes.l5.block(b5)
+    t4 = node("t4", up(l5), l4)
+    t3 = node("t3", up(t4), l3)
+    o3 = node("o3", nodes.o3.resample[0](b2), l3, t3)
+    o4 = node("o4", nodes.o4.resample[0](o3), l4, t4)
+    o5 = node("o5", nodes.o5.resample[0](o4), l5)
+    torch.testing.assert_close(neck([b2, b3, b4, b5]), (o3, o4, o5), atol=1e-3, rtol=0)
+
+
+def test_p2a_bifpn_wiring():
+    neck, (b2, b3, b4, b5) = P2ABiFPN([64, 128, 128, 256]), backbone_maps()
+    nodes = neck.nodes
+
+    def node(name, *maps):
+        return nodes[name].block(torch.cat(maps, 1) / (len(maps) + 1e-4))
+
+    t4 = node("t4", up(b5), b4)
+    t3 = node("t3", up(t4), b3)
+    o2 = node("o2", up(t3), b2)
+    o3 = node("o3", nodes.o3.resample[0](o2), t3, b3)
+    o4 = nodes.o4.block(torch.cat([nodes.o4.resample[0](o3), t4], 1))
+    torch.testing.assert_close(neck([b2, b3, b4, b5]), (o2, o3, o4), atol=1e-3, rtol=0)
+
+
+def test_a_neck_names_the_map_that_it_lacks():
+    node = dict(inputs=["b2"], channels=8, block=dict(type="teabud_mm.Conv"))
+    with pytest.raises(ValueError, match="reads b2"):
+        GraphNeck([8, 8, 8], dict(o2=node), ["o2"])
+
+
+@pytest.mark.parametrize("sizes", [(5, 30), (150, 200), (290, 300)])
+def test_nms_on_leading_candidates_equals_nms_on_all(sizes):
+    head, rng = detector("yolo11n").bbox_head, np.random.default_rng(0)
+    candidates = InstanceData(
+        bboxes=torch.tensor(random_boxes(rng, 6000, 640, sizes)),
+        scores=torch.linspace(1, 0.001, 6000),
+        labels=torch.tensor(rng.integers(2, size=6000)),
+    )
+    kept = head._bbox_post_process(candidates, head.test_cfg)
+    expected = YOLOv8Head._bbox_post_process(head, candidates, head.test_cfg)
+    assert torch.equal(kept.bboxes, expected.bboxes)
+    assert torch.equal(kept.scores, expected.scores)
