@@ -1,0 +1,48 @@
+# VENV may also name an environment that exists, such as one with a compiled mmcv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.teabud-installed
+DEV_INSTALLED := $(VENV)/.teabud-dev-installed
+PEERS := $(VENV)/teabud-peers
+
+# A compiled mmcv is tied to its torch and shares its folder with mmcv-lite, so beside one
+# neither the pins nor mmcv-lite may be installed.
+COMPILED_MMCV = $(shell $(BIN)/python -m pip show mmcv 2>/dev/null | grep -c '^Name: mmcv$$')
+STACK = $(if $(filter 1,$(COMPILED_MMCV)),-e ".[mm]",-e ".[lite]" -c requirements/constraints.txt)
+
+.PHONY: install demo test lint bench
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/teabud demo
+
+test: $(DEV_INSTALLED)
+	$(BIN)/python -m pytest
+
+lint: $(DEV_INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(DEV_INSTALLED) $(PEERS)
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.loader
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.assigner
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.scoring
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
+	$(BIN)/python -m pip install $(STACK)
+	touch $@
+
+$(DEV_INSTALLED): $(INSTALLED)
+	$(BIN)/python -m pip install $(STACK) -r requirements/dev.txt
+	touch $@
+
+$(PEERS): requirements/bench.txt | $(BIN)/python
+	$(BIN)/python -m pip install --no-deps --upgrade --target $@ -r $<
+	touch $@
