@@ -10,12 +10,14 @@ def requirements(*names: str) -> list[str]:
 
 
 # configs/ stays at the top level, where MM users look for it, and ships as teabud_mm/configs.
-config_folders = sorted({path.parent.parts for path in Path("configs").rglob("*.py")})
+config_files = [*Path("configs").rglob("*.py"), *Path("configs").rglob("*.yaml")]
+config_folders = sorted({path.parent.parts for path in config_files})
 
 setup(
     packages=find_packages(include=["teabud_mm*"])
     + [".".join(("teabud_mm", *parts)) for parts in config_folders],
     package_dir={"teabud_mm": "teabud_mm", "teabud_mm.configs": "configs"},
+    package_data={"": ["*.yaml"]},
     install_requires=requirements("core"),
     extras_require={"mm": requirements("mm"), "lite": requirements("mm", "lite")},
 )

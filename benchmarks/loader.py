@@ -38,7 +38,9 @@ def write_photos(root: Path, count: int, size_wh: tuple[int, int]) -> Path:
         path = root / f"images/{index}.jpg"
         if index < DISTINCT_PHOTOS:
             photo = cv2.resize(draw_canopy(rng, 1024)[0], size_wh)
-            cv2.imwrite(str(path), cv2.add(photo, rng.integers(8, size=photo.shape, dtype=np.uint8)))
+            cv2.imwrite(
+                str(path), cv2.add(photo, rng.integers(8, size=photo.shape, dtype=np.uint8))
+            )
         else:
             path.hardlink_to(root / f"images/{index % DISTINCT_PHOTOS}.jpg")
         boxes = np.hstack([rng.uniform(0.1, 0.9, (30, 2)), rng.uniform(0.02, 0.1, (30, 2))])
@@ -97,7 +99,9 @@ def compare(root: Path, count: int, size_wh: tuple[int, int]) -> None:
             scale_hsv(batch["inputs"], batch["data_samples"]["hsv_gains"])
 
     contenders = {name: one_round(loader) for name, loader in loaders.items()}
-    seconds = median_seconds(contenders | {"colour step, if on the CPU": colour}, 7, time.process_time)
+    seconds = median_seconds(
+        contenders | {"colour step, if on the CPU": colour}, 7, time.process_time
+    )
     for name, value in seconds.items():
         milliseconds = 1000 * value / BATCH / BATCHES_PER_ROUND
         print(f"  {name:<40}{milliseconds:8.2f} ms a sample{value / seconds['teabud_mm']:8.1f}x")
@@ -129,7 +133,9 @@ def main() -> None:
             photos = write_photos(root / str(size), size, (960, 640))
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
                 ours, peer = (pool.apply(memory_after_an_epoch, (photos, x)) for x in (False, True))
-            print(f"  {size} photos: teabud_mm {ours:.0f} MB, Ultralytics cache='ram' {peer:.0f} MB")
+            print(
+                f"  {size} photos: teabud_mm {ours:.0f} MB, Ultralytics cache='ram' {peer:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ CONFIG_DIR = (
     _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 )
 RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
+DATASETS = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/datasets/*.yaml"))}
 
 
 def find_config(name_or_path: str) -> Path:

@@ -1,6 +1,6 @@
 # Everything but the model and the optimizer. The runner spreads the first three values to the
 # places that need them, and takes the classes from the data.
-data = "data/tea"
+data = "golden_bud"
 single_class = False
 imgsz = 640
 
@@ -15,7 +15,15 @@ test_pipeline = [
     dict(type="LoadAnnotations", with_bbox=True, _scope_="mmdet"),
     dict(
         type="mmdet.PackDetInputs",
-        meta_keys=("img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "pad_param"),
+        meta_keys=(
+            "img_id",
+            "img_path",
+            "ori_shape",
+            "img_shape",
+            "scale_factor",
+            "pad_param",
+            "ignored",
+        ),
     ),
 ]
 

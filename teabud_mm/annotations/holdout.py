@@ -1,33 +1,41 @@
-"""A validation split for photos that come without one."""
+"""Dividing images by ratio: the rule itself, and the default for photos that come unsplit."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from os.path import commonprefix
 from pathlib import Path
 
-from teabud_mm.errors import UserError
-
-EVERY = 5
 MAX_RUNS = 20
 MIN_RUN_LENGTH = 10
 
 
+def deal(sizes: Sequence[int], ratios: Mapping[str, float]) -> list[str]:
+    """Give each group, in order, to the split that stays furthest below its share with it.
+
+    No split is left empty, if there are enough groups.
+    """
+    counts = dict.fromkeys(ratios, 0)
+    dealt = []
+    for position, size in enumerate(sizes):
+        empty = [split for split, count in counts.items() if not count]
+        choices = empty if len(empty) >= len(sizes) - position else list(ratios)
+        dealt.append(min(choices, key=lambda split: (counts[split] + size) / ratios[split]))
+        counts[dealt[-1]] += size
+    return dealt
+
+
 def hold_out(
-    images: list[Path], has_labels: Callable[[Path], bool]
-) -> tuple[list[Path], list[Path]]:
-    """Return train and val, with the labelled images about 4 to 1.
+    images: list[Path], has_labels: Callable[[Path], bool], ratios: Mapping[str, float]
+) -> dict[str, list[Path]]:
+    """Divide the images without looking at their pixels, and the same way every time.
 
     Bursts, tiles and augmented copies of a scene have neighbouring names, and a random split
-    would leak them into val. So the sorted names are cut into runs where they differ most,
-    and every fifth run is held out.
+    would leak them into val. So the labelled images' sorted names are cut into runs where
+    they differ most, and the runs are dealt out.
     """
     names = sorted(str(image) for image in images if has_labels(image))
-    if len(names) < 2:
-        raise UserError(
-            f"training needs at least 2 labelled images, and {len(names)} of {len(images)} have "
-            "a YOLO .txt file, beside the image or in a labels folder that mirrors images"
-        )
-    runs = min(max(len(names) // MIN_RUN_LENGTH // EVERY, 1) * EVERY, MAX_RUNS, len(names))
+    fewest = 5 if len(ratios) == 2 else 10  # Enough for 8:2, and for 7:1:2.
+    runs = min(max(len(names) // MIN_RUN_LENGTH // fewest, 1) * fewest, MAX_RUNS, len(names)) or 1
     length = len(names) / runs
 
     def cut_near(target: float) -> str:
@@ -37,9 +45,8 @@ def hold_out(
         return names[at][: likeness[at] + 1]  # Unlabelled neighbours stay with their run.
 
     cuts = [cut_near(run * length) for run in range(1, runs)]
-    train: list[Path] = []
-    val: list[Path] = []
+    dealt = deal([1] * runs, ratios)
+    splits: dict[str, list[Path]] = {split: [] for split in ratios}
     for image in images:
-        later_runs = len(cuts) - bisect_right(cuts, str(image))
-        (train if later_runs % EVERY else val).append(image)
-    return train, val
+        splits[dealt[bisect_right(cuts, str(image))]].append(image)
+    return splits

@@ -1,5 +1,6 @@
 """Photo files: their upright size from the header, and their upright pixels."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from teabud_mm.errors import DataError
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # JPEG and PNG
+FILL = 114  # The grey with which YOLO pads.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 # EXIF orientation: whether to swap the axes, and then the steps along rows and columns.
@@ -43,9 +46,16 @@ def _turn(image: Image.Image) -> tuple[bool, int, int]:
 
 
 def read_size(path: Path) -> tuple[int, int]:
-    """Return the upright width and height, without decoding."""
-    with _open(path) as image:
+    """Return the upright width and height, and refuse a file that is cut short.
+
+    Only a file that does not end as JPEG and PNG do is decoded to find out.
+    """
+    with _open(path) as image, path.open("rb") as file:
         width, height = image.size
+        file.seek(-8, os.SEEK_END)
+        if not file.read().endswith(_END_MARKERS):
+            image.draft(None, (1, 1))
+            image.load()
         return (height, width) if _turn(image)[0] else (width, height)
 
 

@@ -1,197 +1,179 @@
-"""Which images belong to which split, from a data.yaml or from a folder's shape."""
+"""Which images belong to which split, from a data.yaml, a COCO json or a folder's shape."""
 
-import os
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import yaml
-
+from teabud_mm.annotations.data_yaml import (
+    find_yaml,
+    read_yaml,
+    yaml_bases,
+    yaml_names,
+    yaml_places,
+)
+from teabud_mm.annotations.formats.coco import CocoFile
 from teabud_mm.annotations.images import IMAGE_SUFFIXES
-from teabud_mm.annotations.text import read_text
+from teabud_mm.annotations.label_files import LabelFiles
+from teabud_mm.annotations.paths import (
+    SPLIT_ALIASES,
+    ImageFinder,
+    list_files,
+    normalised,
+    split_named_in,
+)
+from teabud_mm.config_files import DATASETS
 from teabud_mm.errors import DataError, UserError
 
-SPLIT_ALIASES = dict(train="train", val="val", valid="val", validation="val", test="test")
-CLASS_LISTS = ("classes.txt", "labels.txt")
-_YAML_NULLS = ("", "~", "null", "Null", "NULL")
 
-
-@dataclass(frozen=True)
+@dataclass
 class Layout:
-    """``splits`` list their images when called: a split that is not used may be missing."""
+    """Where a dataset's images and labels are.
 
-    splits: dict[str, Callable[[], list[Path]]]
-    names: tuple[str, ...] | None
+    Attributes:
+        root: The folder that was given as the dataset, if one was.
+        splits: Each lists its images when called, since a split that is not used may be missing.
+        ratios: How to divide ``train`` if there is no ``val``.
+        coco: For the images listed so far that a COCO file labels, that file.
+    """
+
+    root: Path | None = None
+    splits: dict[str, Callable[[], list[Path]]] = field(default_factory=dict)
+    names: tuple[str, ...] | None = None
+    ratios: dict[str, float] = field(default_factory=lambda: dict(train=8, val=2))
+    coco: dict[Path, CocoFile] = field(default_factory=dict)
+    label_files: LabelFiles = field(default_factory=LabelFiles)
+    notes: list[str] = field(default_factory=list)
+
+    def label_source(self, image: Path) -> Path | None:
+        return self.coco[image].path if image in self.coco else self.label_files.find(image)
+
+    def add_coco(self, file: CocoFile) -> list[Path]:
+        for image in file.images:
+            other = self.coco.setdefault(image, file).path
+            if other != file.path and split_named_in(other.stem) == split_named_in(file.path.stem):
+                raise DataError([f"{other} and {file.path} both label {image}; pass one as --data"])
+        return list(file.images)
+
+
+def portable_name(data: str | Path) -> str:
+    """``data`` as it can be given again later: a dataset's name, or an absolute path."""
+    is_named = str(data) in DATASETS and not Path(data).exists()
+    return str(data) if is_named else str(normalised(Path(data).expanduser()))
 
 
 def find_layout(data: str | Path) -> Layout:
-    path = _normalised(Path(data).expanduser())
-    if path.is_dir():
-        description = _find_yaml(path)
-        return _yaml_layout(description) if description else _folder_layout(path)
+    layout, name = Layout(), portable_name(data)
+    path = Path(name)
+    if name in DATASETS:
+        settings = read_yaml(DATASETS[name])
+        path = normalised(Path(settings["folder"]))
+        if "ratios" in settings:
+            layout.ratios = {split: float(share) for split, share in settings["ratios"].items()}
     if not path.exists():
         raise UserError(
-            f"there is no data at {path}. Pass --data with a data.yaml or a folder of labelled "
-            "photos, or run `teabud demo` to train on synthetic images"
+            f"there is no data at {path}. Pass --data with a data.yaml, a folder of labelled "
+            f"photos or a dataset's name ({', '.join(DATASETS)}), or run `teabud demo` to train "
+            "on synthetic images"
         )
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise UserError(f"{path} is neither a data.yaml nor a folder")
-    return _yaml_layout(path)
+    if path.is_dir():
+        layout.root = path
+        path = find_yaml(path) or path
+    if path.is_dir():
+        _read_folder(layout, path)
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        _read_description(layout, path)
+    elif path.suffix.lower() == ".json":
+        _sort_by_folder(layout, layout.add_coco(CocoFile(path)), path.parent)
+    else:
+        raise UserError(f"{path} is not a data.yaml, a COCO json or a folder")
+    return layout
 
 
-def read_class_list(path: Path) -> tuple[str, ...]:
-    return _checked_names([line.strip() for line in read_text(path).rstrip().split("\n")], path)
+def _read_description(layout: Layout, path: Path) -> None:
+    content = read_yaml(path)
+    layout.names = yaml_names(content, path)
 
-
-def _normalised(path: Path) -> Path:
-    # Not resolve(): labels lie beside a linked image, not beside the link's target.
-    return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-def _list_images(folder: Path) -> list[Path]:
-    images, seen = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        images += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
-    return images
-
-
-def _unreadable(error: OSError) -> None:
-    raise DataError([f"{error.filename}: {error.strerror}"])
-
-
-def _folder_layout(root: Path) -> Layout:
-    """A folder named train, val or test anywhere below ``root`` holds that split."""
-    splits: dict[str | None, list[Path]] = {}
-    for image in _list_images(root):
-        folders = (SPLIT_ALIASES.get(name.lower()) for name in image.relative_to(root).parts[:-1])
-        splits.setdefault(next(filter(None, folders), None), []).append(image)
-    if not splits:
-        raise UserError(f"{root} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    unsplit = splits.pop(None, [])
-    splits.setdefault("train", unsplit)
-    return Layout({name: images.copy for name, images in splits.items() if name and images}, None)
-
-
-def _find_yaml(folder: Path) -> Path | None:
-    files = sorted(folder.glob("[!.]*.y*ml"))
-    found = [path for path in files if path.stem == "data"] or [
-        path for path in files if _read_yaml(path).keys() & {"names", *SPLIT_ALIASES}
-    ]
-    if len(found) > 1:
-        names = ", ".join(path.name for path in found)
-        raise UserError(f"{folder} holds several descriptions ({names}); pass one as --data")
-    return found[0] if found else None
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Keeps every value as text, so that the classes ``no`` and ``01`` keep their names."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _read_yaml(path: Path) -> dict:
-    try:
-        content = yaml.load(read_text(path), _TextLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise DataError([f"{path}:{line}: not valid YAML: {error.problem}"]) from error
-    except yaml.YAMLError as error:
-        raise DataError([f"{path}: not valid YAML: {error}"]) from error
-    if not isinstance(content, dict):
-        return {}
-    return {key: value for key, value in content.items() if value not in _YAML_NULLS}
-
-
-def _yaml_layout(path: Path) -> Layout:
-    content = _read_yaml(path)
-    bases = [path.parent]
-    if isinstance(content.get("path"), str):
-        root = _typed_path(content["path"])
-        # Ultralytics counts `path` from a datasets folder, which is usually the file's grandparent.
-        roots = [base / root for base in (path.parent, path.parent.parent, Path.cwd())]
-        bases = [*filter(Path.is_dir, roots), path.parent]
-    splits: dict[str, Callable[[], list[Path]]] = {
-        SPLIT_ALIASES[key]: partial(_list_entries, path, bases, key, entries)
-        for key, entries in content.items()
-        if key in SPLIT_ALIASES
-    }
-    names = _yaml_names(content, path)
-    if not splits and not names:
-        raise DataError([f"{path}: has no `train:`, `val:`, `test:` or `names:` line"])
-    return Layout(splits or _folder_layout(path.parent).splits, names)
-
-
-def _yaml_names(content: dict, path: Path) -> tuple[str, ...] | None:
-    names = content.get("names")
-    if names is None:
-        return None
-    if isinstance(names, dict):
-        if set(names) != set(map(str, range(len(names)))):
-            raise DataError([f"{path}: the ids under `names` must run from 0 without a gap"])
-        names = [names[str(index)] for index in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise DataError([f"{path}: `names` must be a list such as [bud, leaf]"])
-    if content.get("nc", str(len(names))) != str(len(names)):
-        raise DataError([f"{path}: `nc` does not equal the number of `names`, {len(names)}"])
-    return _checked_names(names, path)
-
-
-def _checked_names(names: list[str], path: Path) -> tuple[str, ...]:
-    if not names or not all(names):
-        raise DataError([f"{path}: a class name is empty"])
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise DataError([f"{path}: the class name {name!r} is given {count} times"])
-    return tuple(names)
-
-
-def _typed_path(text: str) -> Path:
-    return Path(os.path.expanduser(text.strip().replace("\\", "/")))  # noqa: PTH111
-
-
-def _list_entries(path: Path, bases: list[Path], key: str, entries: object) -> list[Path]:
-    images = []
-    for entry in entries if isinstance(entries, list) else [entries]:
-        if not isinstance(entry, str):
-            raise DataError([f"{path}: `{key}` must be a folder, a list file or a list of them"])
-        typed = _typed_path(entry)
-        places = [_normalised(base / typed) for base in bases]
-        if typed.parts[:1] == ("..",) and len(typed.parts) > 1:
-            # Roboflow writes ../train/images for the folder beside the file. That goes first:
-            # one level up may lie another export.
-            places.insert(0, path.parent.joinpath(*typed.parts[1:]))
-        place = next(filter(Path.exists, places), None)
-        if place is None:
-            raise DataError([f"{path}: `{key}` names {entry}, but {places[0]} does not exist"])
-        images += _list_images(place) if place.is_dir() else _read_list(place, bases)
-    return images
-
-
-def _read_list(path: Path, bases: list[Path]) -> list[Path]:
-    images, faults = [], []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            places = (base / _typed_path(line) for base in (path.parent, *bases, Path.cwd()))
-            place = next(filter(os.path.isfile, places), None)
-            if place is None:
-                faults.append(f"{path}:{number}: there is no image {line.strip()}")
+    def list_split(key: str) -> list[Path]:
+        images = []
+        for place in yaml_places(content, key, path):
+            if place.is_dir():
+                own = list_files(place)
+                images += _images_of(layout, _coco_files(layout, own, place)) or own
+            elif place.suffix.lower() == ".json":
+                images += layout.add_coco(CocoFile(place))
             else:
-                images.append(_normalised(place))
-    if faults:
-        raise DataError(faults)
-    return images
+                bases = yaml_bases(content, path)
+                images += ImageFinder(bases[0], [place.parent, *bases, Path.cwd()]).read_list(place)
+        return images
+
+    for place in yaml_places(content, "annotations", path) if "annotations" in content else ():
+        layout.add_coco(CocoFile(place))
+    layout.splits = {
+        SPLIT_ALIASES[x]: partial(list_split, x) for x in content if x in SPLIT_ALIASES
+    }
+    if not layout.splits and not layout.names:
+        raise DataError([f"{path}: has no `train:`, `val:`, `test:` or `names:` line"])
+    if not layout.splits:
+        _read_folder(layout, path.parent)
+
+
+def _coco_files(layout: Layout, images: list[Path], folder: Path) -> list[CocoFile]:
+    """The COCO files below ``folder``, unless the images have labels already."""
+    if any(map(layout.label_source, images)):
+        return []
+    return [file for file in map(CocoFile, list_files(folder, [".json"])) if file.is_coco]
+
+
+def _read_folder(layout: Layout, root: Path) -> None:
+    # VOC keeps segmentation masks beside its photos.
+    photos = root / "JPEGImages" if (root / "JPEGImages").is_dir() else root
+    images = list_files(photos)
+    if not images:
+        raise UserError(f"{root} holds no images ({', '.join(IMAGE_SUFFIXES)})")
+
+    files = _coco_files(layout, images, root)
+    by_split = defaultdict(list)
+    for file in files:
+        by_split[split_named_in(str(file.path.relative_to(root)))].append(file)
+    if "train" in by_split:
+        by_split.pop(None, None)
+        layout.splits = {x: partial(_images_of, layout, own) for x, own in by_split.items() if x}
+        return
+    images = _images_of(layout, files) or images
+
+    for folder in (root / "ImageSets" / "Main", root / "ImageSets", root):
+        lists = {SPLIT_ALIASES.get(path.stem): path for path in sorted(folder.glob("*.txt"))}
+        if "train" in lists:
+            finder = ImageFinder(photos, [root])
+            layout.splits = {x: partial(finder.read_list, path) for x, path in lists.items() if x}
+            return
+    _sort_by_folder(layout, images, root)
+
+
+def _images_of(layout: Layout, files: Iterable[CocoFile]) -> list[Path]:
+    return [image for file in files for image in layout.add_coco(file)]
+
+
+def _sort_by_folder(layout: Layout, images: list[Path], root: Path) -> None:
+    """A folder named train, val or test anywhere below ``root`` holds that split."""
+    parents = [image.parent for image in images]
+    below = {x: x.parts[len(root.parts) :] for x in set(parents)}
+    named = {
+        folder: next((SPLIT_ALIASES[x.lower()] for x in parts if x.lower() in SPLIT_ALIASES), None)
+        for folder, parts in below.items()
+    }
+    # A name such as train2017 counts only beside one for train: "field test 3" is no split.
+    loosely = {folder: split_named_in("/".join(parts)) for folder, parts in below.items()}
+    if "train" not in named.values() and "train" in loosely.values():
+        named = loosely
+    splits = defaultdict(list)
+    for image, parent in zip(images, parents, strict=True):
+        splits[named[parent]].append(image)
+    unsplit = splits.pop(None, [])
+    if unsplit and "train" in splits:
+        layout.notes.append(f"{len(unsplit)} images, such as {unsplit[0]}, are in no split")
+    elif unsplit:
+        splits["train"] = unsplit
+    layout.splits = {name: own.copy for name, own in splits.items() if name}

@@ -1,157 +1,140 @@
 """Read a dataset whole, and report all of its faults at once."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
+from teabud_mm.annotations.data_yaml import MissingSplitError
 from teabud_mm.annotations.holdout import hold_out
-from teabud_mm.annotations.images import read_size
-from teabud_mm.annotations.layout import (
-    CLASS_LISTS,
-    SPLIT_ALIASES,
-    Layout,
-    find_layout,
-    read_class_list,
-)
+from teabud_mm.annotations.label_cache import parse_or_recall
+from teabud_mm.annotations.label_files import nearest_class_list
+from teabud_mm.annotations.layout import Layout, find_layout
+from teabud_mm.annotations.parsing import Request
+from teabud_mm.annotations.paths import SPLIT_ALIASES, SPLITS
 from teabud_mm.annotations.records import LabelledImage, LabelledSet
-from teabud_mm.annotations.yolo_txt import MAX_CLASSES, LabelFiles, read_labels
-from teabud_mm.errors import DataError, UserError
-
-MERGED_CLASS = "object"
+from teabud_mm.errors import DataError
 
 
 def read_dataset(
     data: str | Path,
-    splits: Sequence[str] = ("train", "val"),
+    splits: Sequence[str] | None = ("train", "val"),
     classes: Sequence[str] | None = None,
     single_class: bool = False,
+    divide: bool = True,
 ) -> LabelledSet:
-    """Read ``splits`` of a data.yaml or a folder.
+    """Read a data.yaml, a COCO json, a folder or a named dataset; raise all its faults together.
 
     Args:
+        splits: None reads those that there are.
         classes: A model's classes. The data's are matched to them by name.
         single_class: Merge all classes into one.
+        divide: Hold a val split out of data that has none.
     """
+    labelled = inspect_dataset(data, splits, classes, single_class, divide)
+    if labelled.faults:
+        raise DataError(labelled.faults)
+    return labelled
+
+
+def inspect_dataset(
+    data: str | Path,
+    splits: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    single_class: bool = False,
+    divide: bool = True,
+) -> LabelledSet:
+    """As :func:`read_dataset`, but return the sound images with the others' faults."""
     layout = find_layout(data)
-    finder = LabelFiles()
-    paths, notes = _list_splits(layout, splits, finder, data)
-    labels = {image: finder.find(image) for images in paths.values() for image in images}
-    homes = _homes(labels, Path(data).expanduser())
-    names = layout.names or _find_class_list(homes, labels.values())
+    if divide and "val" not in layout.splits and "train" in layout.splits:
+        _hold_out(layout)
+    paths, faults = _list_splits(layout, splits, data)
+    sources = {image: layout.label_source(image) for images in paths.values() for image in images}
+    folder_pairs = {(os.path.dirname(x), os.path.dirname(y or x)) for x, y in sources.items()}  # noqa: PTH120
+    homes = _homes(folder_pairs, layout.root)
     # Bare ids can only be taken in the model's order.
-    known = names or (() if single_class else classes or ())
+    default_names = layout.names or (tuple(classes) if classes and not single_class else None)
+    id_names = {
+        folder: _id_names(nearest_class_list(folder, homes), layout.names) or default_names
+        for folder in sorted({Path(label_folder) for _, label_folder in folder_pairs})
+    }
+    request = Request(layout, sources, id_names, tuple(classes or ()), single_class)
+    parsed = parse_or_recall(request, homes)
+    faults += parsed.faults
 
-    rows, sizes, faults = {}, {}, []
-    for image, label in labels.items():
-        try:
-            sizes[image] = read_size(image)
-        except DataError as error:
-            faults += error.faults
-        try:
-            rows[image] = (
-                read_labels(label, len(known) or MAX_CLASSES) if label else np.zeros((0, 5))
-            )
-        except DataError as error:
-            faults += error.faults
-    if faults:
-        raise DataError(faults)
-
-    used = {int(class_id) for table in rows.values() for class_id in set(table[:, 0])}
-    names = tuple(known or map(str, range(max(used, default=0) + 1)))
-    classes, new_ids = _match_classes(names, used, classes, single_class)
-    records = {}
+    position = {image.path: index for index, image in enumerate(parsed.images)}
+    records, notes = {}, layout.notes
     for split, images in paths.items():
-        records[split] = [_record(image, sizes[image], rows[image], new_ids) for image in images]
-        kept = sum(len(record.xyxy) for record in records[split])
-        if not kept:
-            raise UserError(
-                f"the {split} split of {data} has no labels. Those of {images[0]} belong in "
-                f"{images[0].stem}.txt, beside it or in a labels folder that mirrors images"
+        indices = [position[image] for image in images if image in position]
+        records[split] = [parsed.images[index] for index in indices]
+        dropped = sum(parsed.dropped[index] for index in indices)
+        notes.append(f"{split}: {_describe(records[split], dropped)}")
+        if len(indices) == len(images) and not any(len(x.xyxy) for x in records[split]):
+            # A test split often comes without labels, which matters only to who asks for it.
+            (notes if splits is None and split == "test" else faults).append(
+                f"{data}: the {split} split has no labels. Those of {images[0]} belong in "
+                f"{images[0].stem}.txt or .xml, beside it or in a labels folder that mirrors "
+                "images, or in a COCO json"
             )
-        dropped = sum(len(rows[image]) for image in images) - kept
-        background = sum(not len(record.xyxy) for record in records[split])
-        notes.append(
-            f"{split}: {len(images)} images ({background} of them background), {kept} boxes"
-            + (f"; dropped {dropped} empty or repeated boxes" if dropped else "")
-        )
-    return LabelledSet(classes, records, homes, tuple(notes))
+    if orphans := layout.label_files.orphans:
+        notes.append(f"{len(orphans)} label files, such as {min(orphans)}, have no image")
+    coco_files = tuple(dict.fromkeys(file.path for file in layout.coco.values()))
+    return LabelledSet(parsed.classes, records, homes, coco_files, tuple(notes), tuple(faults))
+
+
+def _hold_out(layout: Layout) -> None:
+    def has_labels(image: Path) -> bool:
+        if image in layout.coco:
+            return layout.coco[image].has_labels(image)
+        source = layout.label_source(image)
+        return source is not None and bool(source.read_bytes().strip())
+
+    ratios = {
+        x: share for x, share in layout.ratios.items() if x == "train" or x not in layout.splits
+    }
+    divided = hold_out(list(dict.fromkeys(layout.splits["train"]())), has_labels, ratios)
+    layout.splits.update({split: images.copy for split, images in divided.items()})
+    sizes = ", ".join(f"{len(images)} {split}" for split, images in divided.items())
+    layout.notes.append(f"the data has no val split, so it is divided by name: {sizes}")
 
 
 def _list_splits(
-    layout: Layout, splits: Sequence[str], finder: LabelFiles, data: str | Path
+    layout: Layout, wanted: Sequence[str] | None, data: str | Path
 ) -> tuple[dict[str, list[Path]], list[str]]:
-    listers, notes = dict(layout.splits), []
-    if "val" not in listers and "train" in listers and {"train", "val"} & set(splits):
-        train, val = hold_out(list(dict.fromkeys(listers["train"]())), finder.has_labels)
-        listers.update(train=train.copy, val=val.copy)
-        notes.append(f"the data has no val split, so {len(val)} of its images are held out as one")
-    paths = {}
-    for split in splits:
-        paths[split] = list(dict.fromkeys(listers[split]())) if split in listers else []
-        if not paths[split]:
-            raise UserError(f"{data} has no images in a {split} split")
-    shared = set(paths.get("train", ())) & set(paths.get("val", ()))
-    if shared:
-        notes.append(f"{len(shared)} val images are also in train, which inflates every score")
-    return paths, notes
+    paths, faults = {}, []
+    for split in wanted or [split for split in SPLITS if split in layout.splits]:
+        try:
+            images = layout.splits[split]() if split in layout.splits else []
+            if not images:
+                raise MissingSplitError([f"{data}: there are no images in a {split} split"])
+            paths[split] = list(dict.fromkeys(images))
+        except DataError as error:
+            optional = not wanted and split == "test" and isinstance(error, MissingSplitError)
+            (layout.notes if optional else faults).extend(error.faults)
+    return paths, faults
 
 
-def _homes(labels: dict[Path, Path | None], data: Path) -> frozenset[Path]:
+def _homes(folder_pairs: set[tuple[str, str]], root: Path | None) -> frozenset[Path]:
     """The dataset's folders: the one given, and those that hold images with their labels."""
-    homes = {Path(os.path.abspath(data))} if data.is_dir() else set()  # noqa: PTH100
-    for folders in {(image.parent, (label or image).parent) for image, label in labels.items()}:
+    homes = {root} if root else set()
+    for folders in folder_pairs:
         home = Path(os.path.commonpath(folders))
         homes.add(home.parent if home.name.lower() in SPLIT_ALIASES else home)
     return frozenset(home for home in homes if homes.isdisjoint(home.parents))
 
 
-def _find_class_list(
-    homes: frozenset[Path], labels: Iterable[Path | None]
+def _id_names(
+    local: tuple[str, ...] | None, given: tuple[str, ...] | None
 ) -> tuple[str, ...] | None:
-    """Look in every folder from the label files up to the dataset's own."""
-    folders = {
-        folder
-        for label_folder in {label.parent for label in labels if label}
-        for folder in (label_folder, *label_folder.parents)
-        if any(map(folder.is_relative_to, homes))
-    }
-    files = [folder / name for folder in sorted(folders) for name in CLASS_LISTS]
-    lists = {read_class_list(file): file for file in files if file.is_file()}
-    if len(lists) > 1:
-        raise DataError([f"{' and '.join(map(str, lists.values()))} list different classes"])
-    return next(iter(lists), None)
+    """A class list beside the labels knows their order, unless the yaml renames the classes."""
+    return local if local and (not given or set(local) <= set(given)) else None
 
 
-def _match_classes(
-    names: tuple[str, ...], used: set[int], classes: Sequence[str] | None, single_class: bool
-) -> tuple[tuple[str, ...], np.ndarray]:
-    """Return the final classes, and the index in them of each of the data's ids."""
-    if single_class:
-        if classes and len(classes) > 1:
-            raise UserError(f"--single-class does not suit a model of {len(classes)} classes")
-        merged = classes or (names if len(names) == 1 else [MERGED_CLASS])
-        return tuple(merged), np.zeros(len(names), np.int64)
-    index = {name: position for position, name in enumerate(classes or names)}
-    unknown = [names[class_id] for class_id in sorted(used) if names[class_id] not in index]
-    if unknown:
-        raise UserError(
-            f"the data labels {unknown}, but the model's classes are {list(index)}"
-            + (". Pass --single-class to count every label as that class" * (len(index) == 1))
-        )
-    return tuple(index), np.array([index.get(name, -1) for name in names], np.int64)
-
-
-def _record(
-    path: Path, size_wh: tuple[int, int], rows: np.ndarray, new_ids: np.ndarray
-) -> LabelledImage:
-    class_id = new_ids[rows[:, 0].astype(np.int64)]
-    xyxy = (rows[:, 1:].clip(0, 1) * (size_wh * 2)).astype(np.float32)
-    first_rows = {
-        box: row
-        for row, box in reversed(list(enumerate(zip(class_id, *xyxy.T.tolist(), strict=True))))
-        if box[3] > box[1] and box[4] > box[2]
-    }
-    kept = sorted(first_rows.values())
-    return LabelledImage(path, size_wh, xyxy[kept], class_id[kept])
+def _describe(images: list[LabelledImage], dropped: int) -> str:
+    background = sum(not len(image.xyxy) for image in images)
+    boxes = sum(len(image.xyxy) for image in images)
+    ignored = sum(len(image.ignored_xyxy) for image in images)
+    return (
+        f"{len(images)} images ({background} of them background), {boxes} boxes"
+        + (f", {ignored} ignored regions" if ignored else "")
+        + (f"; dropped {dropped} empty or repeated boxes" if dropped else "")
+    )

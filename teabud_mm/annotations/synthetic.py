@@ -5,6 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from teabud_mm.annotations.formats.yolo import format_yolo
+
 LEAVES = 110
 # Value ranges of hue, saturation and brightness, in OpenCV's units.
 LEAF_HSV = ((42, 130, 35), (70, 230, 150))
@@ -23,8 +25,8 @@ def write_synthetic_set(root: Path, sizes: dict[str, int], side: int, seed: int 
             (root / "images" / split / f"{name}.jpg").write_bytes(
                 cv2.imencode(".jpg", image)[1].data
             )
-            boxes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]) / side
-            np.savetxt(root / "labels" / split / f"{name}.txt", boxes, fmt="0" + " %.5f" * 4)
+            labels = format_yolo([0] * len(xyxy), xyxy.tolist(), (side, side))
+            (root / "labels" / split / f"{name}.txt").write_text(labels)
     lines = [f"{split}: images/{split}" for split in sizes]
     (root / "data.yaml").write_text("\n".join([*lines, "names: [synthetic bud]\n"]))
     return root / "data.yaml"

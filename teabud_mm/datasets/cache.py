@@ -10,33 +10,22 @@ import hashlib
 import mmap
 import os
 import shutil
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
-from tqdm import tqdm
 
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.annotations.images import decode, fit_long_side
+from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder, file_stamp, remove_unused
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.files import PARTIAL_SUFFIX, write_atomically
+from teabud_mm.files import write_atomically
+from teabud_mm.parallel import map_in_threads
 
-CACHE_VARIABLE = "TEABUD_CACHE_DIR"
 DECODER_VERSION = 1  # Raise it whenever decode() gives other pixels.
 SUFFIX = ".bgr"
-UNUSED_DAYS = 30
-MAX_THREADS = 16
-
-
-def cache_folder() -> Path:
-    return (
-        Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("teabud_mm")).absolute() / "images"
-    )
 
 
 class ImageCache:
@@ -44,7 +33,7 @@ class ImageCache:
 
     def __init__(self, long_side: int) -> None:
         self.long_side = long_side
-        self.folder = cache_folder()
+        self.folder = cache_folder() / "images"
 
     def fill(self, images: Sequence[LabelledImage]) -> list[str]:
         """Decode the images that are not here yet, and return every image's entry."""
@@ -54,7 +43,7 @@ class ImageCache:
             if self._missing(entries):
                 # The system frees the lock when its holder dies. A waiter finds the work done.
                 with FileLock(self.folder / "lock"):
-                    self._remove_unused()
+                    remove_unused(self.folder, SUFFIX)
                     self._decode_all(self._missing(entries))
         except OSError as error:
             raise UserError(
@@ -74,10 +63,7 @@ class ImageCache:
         return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
 
     def _entry(self, path: Path) -> str:
-        stat = path.stat()
-        # The change time catches a replacement that kept the size and the modification time.
-        identity = (str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        key = ascii((identity, self.long_side, DECODER_VERSION)).encode()
+        key = ascii((file_stamp(path), self.long_side, DECODER_VERSION)).encode()
         return str(self.folder / (hashlib.sha256(key).hexdigest()[:32] + SUFFIX))
 
     def _size(self, image: LabelledImage) -> int:
@@ -94,27 +80,17 @@ class ImageCache:
                     del missing[entry]
         return missing
 
-    def _remove_unused(self) -> None:
-        oldest = time.time() - UNUSED_DAYS * 86400
-        for path in self.folder.glob(f"*{SUFFIX}*"):
-            if path.suffix == PARTIAL_SUFFIX or path.stat().st_mtime < oldest:
-                path.unlink()
-
     def _decode_all(self, entries: dict[str, LabelledImage]) -> None:
         needed = sum(map(self._size, entries.values()))
         if needed > shutil.disk_usage(self.folder).free:
             raise OSError(errno.ENOSPC, f"it needs {needed / 1e6:,.0f} MB, more than is free")
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
-        try:
-            results = pool.map(self._decode_one, entries, entries.values())
-            progress = tqdm(results, "Decoding photos", len(entries), delay=2, disable=None)
-            faults = [fault for faults in progress for fault in faults]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        results = map_in_threads(self._decode_one, list(entries.items()), "Decoding photos")
+        faults = [fault for faults in results for fault in faults]
         if faults:
             raise DataError(faults)
 
-    def _decode_one(self, entry: str, image: LabelledImage) -> list[str]:
+    def _decode_one(self, job: tuple[str, LabelledImage]) -> list[str]:
+        entry, image = job
         try:
             pixels = decode(image.path, self.long_side)
         except DataError as error:

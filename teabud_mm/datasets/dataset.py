@@ -22,7 +22,8 @@ class PhotoDataset(BaseDataset):
     """Hands its pipeline each photo upright, with its long side at ``imgsz``.
 
     Keys: ``img``, ``img_shape``, ``ori_shape``, ``scale_factor``, and the labels in original
-    pixels, as ``xyxy`` and ``class_id``. Test mode adds ``instances`` for ``LoadAnnotations``.
+    pixels, as ``xyxy`` and ``class_id``. Test mode adds ``instances`` for ``LoadAnnotations``,
+    and ``ignored`` for ``DetectionMetric``.
     Training adds ``rng``, ``mosaic`` and ``dataset`` for ``MosaicAffine``.
 
     Args:
@@ -64,6 +65,7 @@ class PhotoDataset(BaseDataset):
                 cache_entry=entry,
                 xyxy=image.xyxy,
                 class_id=image.class_id,
+                ignored=(image.ignored_xyxy, image.ignored_class_id) if self.test_mode else None,
             )
             for index, (image, entry) in enumerate(
                 zip(images, self.cache.fill(images), strict=True)

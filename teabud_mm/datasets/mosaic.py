@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
+from teabud_mm.annotations.images import FILL
 from teabud_mm.registry import TRANSFORMS
 
-FILL = 114
 MIN_SIDE = 2
 MAX_ASPECT = 100
 MIN_VISIBLE_AREA = 0.1

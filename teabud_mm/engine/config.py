@@ -14,6 +14,7 @@ import torch
 from mmengine import Config
 
 from teabud_mm.annotations import LabelledSet, read_dataset
+from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config_files import RECIPES, find_config
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
@@ -83,7 +84,7 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     """
     cfg = copy.deepcopy(cfg)
     check_imgsz(cfg.imgsz)
-    cfg.data = os.path.abspath(Path(cfg.data).expanduser())  # noqa: PTH100
+    cfg.data = portable_name(cfg.data)
     loaders = [cfg[name] for name in LOADERS if cfg.get(name)]
     if cfg.get("train_dataloader"):
         splits = [cfg[name].dataset.split for name in LOADERS[:2] if cfg.get(name)]
@@ -94,7 +95,7 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     labelled = read_dataset(cfg.data, splits, classes, cfg.single_class)
 
     cfg.model.bbox_head.head_module.num_classes = len(labelled.classes)
-    densest = max(len(image.xyxy) for split in labelled.splits.values() for image in split)
+    densest = max(len(image.xyxy) for image in labelled.images)
     limit = max(cfg.model.test_cfg.max_per_img, cfg.min_detections_per_label * densest)
     cfg.model.test_cfg.max_per_img = limit
     for loader in loaders:

@@ -14,7 +14,7 @@ from torch import nn
 
 from teabud_mm import __version__
 from teabud_mm.annotations import LabelledSet
-from teabud_mm.datasets.cache import CACHE_VARIABLE, cache_folder
+from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder
 from teabud_mm.engine import work_dir
 from teabud_mm.engine.checkpoint import (
     checkpoint_classes,
@@ -55,8 +55,8 @@ class TeabudRunner(Runner):
     @classmethod
     def from_cfg(cls, cfg: Config) -> "TeabudRunner":
         cfg, labelled = resolve(cfg)
-        work_dir.refuse_inside(Path(cfg.work_dir), labelled.folders, "pass another --work-dir")
-        work_dir.refuse_inside(cache_folder(), labelled.folders, f"set {CACHE_VARIABLE}")
+        labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
+        labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
         # MMEngine prints the config several times, and formatting it takes most of a second.
         runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
         runner.labelled = labelled

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,15 +25,6 @@ RUN_FILES = (
     "f1_curve.png",
     "predictions.jpg",
 )
-
-
-def refuse_inside(folder: Path, dataset_folders: Iterable[Path], cure: str) -> None:
-    for home in dataset_folders:
-        if folder.resolve().is_relative_to(home.resolve()):
-            raise UserError(
-                f"{folder.absolute()} is inside the dataset's folder {home}, where nothing is "
-                f"written; {cure}"
-            )
 
 
 @contextmanager

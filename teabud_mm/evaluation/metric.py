@@ -31,7 +31,8 @@ class DetectionMetric(BaseMetric):
             height, width = sample["ori_shape"]
             # Copies: a tensor from a loader worker keeps a file descriptor open.
             labels = (truth["bboxes"].copy(), truth["labels"].copy())
-            image = LabelledImage(Path(sample["img_path"]), (width, height), *labels)
+            ignored = sample.get("ignored", ())
+            image = LabelledImage(Path(sample["img_path"]), (width, height), *labels, *ignored)
             self.results.append(
                 ImageResult(image, found["bboxes"], found["scores"], found["labels"])
             )

@@ -116,7 +116,7 @@ def test_an_unsplit_folder_holds_out_a_fifth(tmp_path, folder):
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 7, 11, 49, 199, 200, 1234])
 def test_hold_out_loses_nothing_and_leaves_no_side_empty(count):
     names = [Path(f"IMG_{index:04d}.jpg") for index in range(count)]
-    train, val = hold_out(names, lambda path: True)
+    train, val = hold_out(names, lambda path: True, dict(train=8, val=2)).values()
     assert sorted(train + val) == names
     assert train
     assert 0.1 <= len(val) / count <= (0.5 if count < 10 else 0.31)
@@ -180,7 +180,7 @@ def test_missing_things_are_named(tmp_path):
         read_dataset(tmp_path / "nowhere")
     with pytest.raises(UserError, match="holds no images"):
         read_dataset(tmp_path)
-    with pytest.raises(UserError, match=r"train split .* has no labels.*a\.txt"):
+    with pytest.raises(UserError, match=r"train split has no labels.*a\.txt"):
         read_dataset(write_set(tmp_path, label=None))
     with pytest.raises(UserError, match="no images in a test split"):
         read_dataset(tmp_path, ["test"])

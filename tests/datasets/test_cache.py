@@ -24,12 +24,13 @@ from tests.helpers import write_photo
 SLOW_FILL = """
 import os, sys, time
 from teabud_mm.annotations import read_dataset
+from teabud_mm import parallel
 from teabud_mm.datasets import cache
 def sync(descriptor):
     os.write(1, b"decoded\\n")
     time.sleep(0.3)
 os.fsync = sync
-cache.MAX_THREADS = 1
+parallel.MAX_THREADS = 1
 cache.ImageCache(64).fill(read_dataset(sys.argv[1], ["train"]).splits["train"])
 """
 
@@ -122,7 +123,7 @@ def test_a_kill_in_the_middle_of_a_write_keeps_the_finished_entries(photos, deco
         run.send_signal(signal.SIGKILL)
     assert first_pixels(photos) == [[9, 0, red] for red in range(4)]
     assert 0 < len(decoded) < 4
-    assert not list(cache.cache_folder().glob("*.partial"))
+    assert not list(cache.ImageCache(64).folder.glob("*.partial"))
 
 
 def test_a_disk_that_fills_up_gives_a_message_and_no_bad_entry(photos, monkeypatch):
@@ -133,7 +134,7 @@ def test_a_disk_that_fills_up_gives_a_message_and_no_bad_entry(photos, monkeypat
         patch.setattr(os, "fsync", full)
         with pytest.raises(UserError, match=r"No space left.*TEABUD_CACHE_DIR"):
             first_pixels(photos)
-    assert not list(cache.cache_folder().glob("*.bgr*"))
+    assert not list(cache.ImageCache(64).folder.glob("*.bgr*"))
     assert first_pixels(photos)[3] == [9, 0, 3]
 
 

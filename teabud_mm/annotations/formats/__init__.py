@@ -1,0 +1,1 @@
+"""One parser for each label format. All return :class:`~.boxes.Labels`."""

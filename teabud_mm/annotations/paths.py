@@ -1,0 +1,93 @@
+"""Finding photos: in folders, and from paths that were typed on any machine."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from teabud_mm.annotations.images import IMAGE_SUFFIXES
+from teabud_mm.annotations.text import parse_lines, read_text
+from teabud_mm.errors import DataError
+
+SPLITS = ("train", "val", "test")
+SPLIT_ALIASES = dict(zip(SPLITS, SPLITS, strict=True)) | dict(
+    training="train", valid="val", validation="val", testing="test"
+)
+
+
+def normalised(path: Path) -> Path:
+    # Not resolve(): labels lie beside a linked image, not beside the link's target.
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def typed_path(text: str) -> Path:
+    return Path(os.path.expanduser(text.strip().strip('"').replace("\\", "/")))  # noqa: PTH111
+
+
+@lru_cache(1024)
+def split_named_in(text: str) -> str | None:
+    """The split that a name such as ``instances_val2017`` or ``VisDrone2019-DET-train`` tells."""
+    words = re.findall("[a-z]+", text.lower())
+    named = [SPLIT_ALIASES[word] for word in words if word in SPLIT_ALIASES]
+    # VisDrone's test-challenge has no labels, and would pass for background.
+    return named[-1] if named and "challenge" not in words else None
+
+
+def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """Every such file below ``folder``, in order, but for hidden ones and macOS's leftovers."""
+    found, seen, endings = [], set(), tuple(suffixes)
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        base = Path(parent)
+        found += [base / x for x in sorted(files) if x[0] != "." and x.lower().endswith(endings)]
+    return found
+
+
+def _unreadable(error: OSError) -> None:
+    raise DataError([f"{error.filename}: {error.strerror}"])
+
+
+class ImageFinder:
+    """Tries a path from each of ``bases``, and then looks for its name below ``root``."""
+
+    def __init__(self, root: Path, bases: Sequence[Path] = ()) -> None:
+        self.root = root
+        self.bases = [*bases, root]
+
+    def find(self, text: str, hint: str = "") -> Path:
+        """``hint`` may name the split, for where each split has its own 0001.jpg."""
+        typed = typed_path(text)
+        for base in self.bases:
+            place = os.path.normpath(os.path.join(base, typed))  # noqa: PTH118
+            if os.path.isfile(place):  # noqa: PTH113
+                return Path(place)
+
+        def likeness(path: Path) -> tuple[int, bool]:
+            shared = os.path.commonprefix([path.parts[-2::-1], typed.parts[-2::-1]])  # noqa: RUF071
+            folder = str(path.parent.relative_to(self.root))
+            return len(shared), split_named_in(folder) == split_named_in(hint)
+
+        namesakes = sorted(self._by_name.get(typed.name.lower(), ()), key=likeness, reverse=True)
+        if not namesakes:
+            raise ValueError(f"there is no image {text}")
+        if len(namesakes) > 1 and likeness(namesakes[0]) == likeness(namesakes[1]):
+            raise ValueError(f"{text} may be {namesakes[0]} or {namesakes[1]}")
+        return namesakes[0]
+
+    def read_list(self, path: Path) -> list[Path]:
+        return parse_lines(path, read_text(path), lambda line: self.find(line, hint=path.stem))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        by_name = defaultdict(list)
+        for path in list_files(self.root):
+            by_name[path.name.lower()].append(path)
+            by_name[path.stem.lower()].append(path)  # VOC's lists leave the extension out.
+        return by_name

@@ -1,0 +1,23 @@
+"""Work on many photos at once. Pillow and OpenCV release the GIL, so threads suffice."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+MAX_THREADS = 16
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], title: str
+) -> list[Result]:
+    """Shows progress on a terminal. An error or Ctrl-C drops the work that has not begun."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+    try:
+        return list(tqdm(pool.map(work, items), title, len(items), delay=2, disable=None))
+    finally:
+        pool.shutdown(cancel_futures=True)
