@@ -80,6 +80,7 @@ default_hooks = dict(
         warmup_momentum=0.8,
     ),
     checkpoint=dict(type="teabud_mm.ProgressHook", patience=100),
+    leaks=dict(type="teabud_mm.LeakHook", crops_up_to=1000),
 )
 custom_hooks = [
     dict(type="teabud_mm.StepEMAHook", decay=0.9999, ramp_steps=2000),

@@ -64,6 +64,14 @@ def fit_long_side(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
     return width, height
 
 
+def resize(pixels: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
+    """Averages when it shrinks, as MMYOLO's test pipeline does."""
+    shrinks = max(pixels.shape[:2]) > max(size_wh)
+    return cv2.resize(
+        pixels, size_wh, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    )
+
+
 def decode(path: Path, long_side: int) -> np.ndarray:
     """Return the upright BGR pixels, scaled to ``long_side``.
 
@@ -81,10 +89,7 @@ def decode(path: Path, long_side: int) -> np.ndarray:
         else:
             pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     pixels = pixels[: max(round(height), 1), : max(round(width), 1)]
-    shrinks = max(pixels.shape) > long_side
-    pixels = cv2.resize(
-        pixels, size_wh, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    )
+    pixels = resize(pixels, size_wh)
     if swap_axes:
         pixels = pixels.swapaxes(0, 1)
     return cv2.cvtColor(pixels[::row_step, ::column_step], cv2.COLOR_RGB2BGR)

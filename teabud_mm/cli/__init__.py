@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Sequence
 
 from teabud_mm import __version__
-from teabud_mm.cli import demo, info, test, train
+from teabud_mm.cli import check, demo, info, split, test, train
 from teabud_mm.errors import UserError
 
-COMMANDS = dict(demo=demo, train=train, test=test, info=info)
+COMMANDS = dict(demo=demo, train=train, test=test, info=info, check=check, split=split)
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "torch.meshgrid")  # MMDetection's, and harmless.
     warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     try:
-        COMMANDS[command].run(**arguments)
+        return COMMANDS[command].run(**arguments) or 0
     except KeyboardInterrupt:
         return 130
     except (UserError, OSError) as error:
@@ -38,7 +38,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"{error.name} is missing. Install teabud_mm with its extra [lite], "
             "or with [mm] beside a compiled mmcv"
         )
-    else:
-        return 0
     print(f"teabud {command}: error: {message}", file=sys.stderr)
     return 2

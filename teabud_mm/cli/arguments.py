@@ -4,6 +4,12 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from teabud_mm.config_files import DATASETS
+
+DATA_HELP = (
+    f"a data.yaml, a COCO json, a folder of labelled photos, or one of {', '.join(DATASETS)}"
+)
+
 
 def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
     def number(text: str) -> int:
@@ -39,7 +45,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", help="a data.yaml, or a folder of labelled photos")
+    parser.add_argument("--data", help=DATA_HELP)
     parser.add_argument(
         "--single-class", action="store_true", default=None, help="merge all classes into one"
     )

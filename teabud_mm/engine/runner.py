@@ -49,6 +49,7 @@ RUN_KEYS = (
 @RUNNERS.register_module()
 class TeabudRunner(Runner):
     labelled: LabelledSet
+    report_context: dict  # What hooks add to metrics.json.
     _load_from: str
     _has_loaded: bool
 
@@ -59,7 +60,7 @@ class TeabudRunner(Runner):
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
         # MMEngine prints the config several times, and formatting it takes most of a second.
         runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
-        runner.labelled = labelled
+        runner.labelled, runner.report_context = labelled, {}
         for name in LOADERS:
             loader = getattr(runner, f"_{name}")
             if loader and loader["dataset"]["split"] in labelled.splits:
@@ -212,7 +213,7 @@ class TeabudRunner(Runner):
         )
         for metric in self.test_evaluator.metrics:
             if isinstance(metric, DetectionMetric) and metric.report:
-                metric.report.write(Path(self.work_dir), context)
+                metric.report.write(Path(self.work_dir), context | self.report_context)
                 self.logger.info(
                     f"{path.name} (epoch {context['epoch']}) on the {context['split']} split:\n"
                     f"{metric.report.table()}\nScores and pictures are in {self.work_dir}"

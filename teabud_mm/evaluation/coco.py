@@ -6,10 +6,12 @@ score 0.505. Ids start at 1, because pycocotools reads annotation 0 as "unmatche
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from hotcoco import COCO, COCOeval
 
+from teabud_mm.annotations.records import ANY_CLASS
 from teabud_mm.evaluation.results import (
     CONFIDENCE_GRID,
     ImageResult,
@@ -36,12 +38,19 @@ def ground_truth(results: list[ImageResult], classes: Sequence[str]) -> COCO:
         dict(id=number, file_name=truth.path.name, width=truth.size_wh[0], height=truth.size_wh[1])
         for number, truth in enumerate(truths, 1)
     ]
+    # Ignored boxes of a class become crowds, in which a detection is neither right nor wrong.
+    boxes = [truth.xyxy for truth in truths]
+    crowds = [truth.ignored_xyxy for truth in truths]
+    class_id = np.concatenate([x.class_id for x in truths] + [x.ignored_class_id for x in truths])
+    is_crowd = np.arange(len(class_id)) >= sum(map(len, boxes))
+    kept = class_id != ANY_CLASS
     return COCO.from_arrays(
         images,
         [dict(id=number, name=name) for number, name in enumerate(classes, 1)],
-        _image_ids([truth.xyxy for truth in truths]),
-        np.concatenate([truth.class_id for truth in truths]) + 1,
-        to_xywh(np.concatenate([truth.xyxy for truth in truths])),
+        np.concatenate([_image_ids(boxes), _image_ids(crowds)])[kept],
+        class_id[kept] + 1,
+        to_xywh(np.concatenate(boxes + crowds))[kept],
+        iscrowd=is_crowd[kept],
     )
 
 
@@ -100,8 +109,9 @@ class _Matches:
         scores: list[list[float]] = [[] for _ in label_counts]
         matched: list[list[bool]] = [[] for _ in label_counts]
         for image in filter(None, evaluation.eval_imgs):
-            scores[image["category_id"] - 1] += image["dtScores"]
-            matched[image["category_id"] - 1] += image["dtMatched"][0]
+            counted = [not in_crowd for in_crowd in image["dtIgnore"][0]]
+            scores[image["category_id"] - 1] += compress(image["dtScores"], counted)
+            matched[image["category_id"] - 1] += compress(image["dtMatched"][0], counted)
         self.label_counts = np.where(label_counts > 0, label_counts, np.nan)[:, None]
         self.detected = [np.sort(values) for values in scores]
         self.correct = [

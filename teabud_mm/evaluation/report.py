@@ -1,19 +1,18 @@
-"""Both protocols' scores of one pass over a split, and the files that record them."""
+"""Every protocol's scores of one pass over a split, and the files that record them."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from teabud_mm.evaluation import coco, plots
-from teabud_mm.evaluation.results import ImageResult, count_labels
+from teabud_mm.evaluation import coco, plots, visdrone
+from teabud_mm.evaluation.results import ImageResult, Scores, count_labels
 from teabud_mm.evaluation.ultralytics83 import score_ultralytics83
 from teabud_mm.files import write_atomically
 
 PAPERS = "ultralytics83/"
-PROTOCOLS = {
-    "plain keys": "COCO, with no cap on detections",
-    PAPERS: "Ultralytics 8.3, as in the YOLO-LMTB and TSF-Net papers",
-}
+VISDRONE = "visdrone/"
+# By the prefix of their keys.
+PROTOCOLS = {"": "COCO", PAPERS: "Ultralytics 8.3", VISDRONE: "COCO, VisDrone's ignore rule"}
 
 
 class Report:
@@ -22,17 +21,24 @@ class Report:
         self.classes = classes
         self.coco = coco.score_coco(results, classes)
         self.papers = score_ultralytics83(results, len(classes))
+        self.by_prefix: dict[str, Scores] = {"": self.coco, PAPERS: self.papers}
+        if visdrone.has_ignored_regions(results):
+            outside = list(map(visdrone.outside_ignored_regions, results))
+            if count_labels(outside, len(classes)).any():
+                self.by_prefix[VISDRONE] = coco.score_coco(outside, classes)
 
     def summary(self, classes: slice = slice(None)) -> dict:
-        papers = {PAPERS + key: value for key, value in self.papers.summary(classes).items()}
-        return self.coco.summary(classes) | papers
+        return {
+            prefix + key: value
+            for prefix, scores in self.by_prefix.items()
+            for key, value in scores.summary(classes).items()
+        }
 
     def details(self) -> dict:
         label_counts = count_labels(self.results, len(self.classes)).tolist()
         return {
             **self.summary(),
-            "confidence": self.coco.confidence,
-            PAPERS + "confidence": self.papers.confidence,
+            **{x + "confidence": scores.confidence for x, scores in self.by_prefix.items()},
             "by_size": self.coco.by_size,
             "per_class": {
                 name: dict(boxes=label_counts[index], **self.summary(slice(index, index + 1)))
@@ -40,11 +46,11 @@ class Report:
             },
             "images": len(self.results),
             "boxes": sum(label_counts),
-            "protocols": PROTOCOLS,
+            "protocols": {f"{prefix}*": PROTOCOLS[prefix] for prefix in self.by_prefix},
         }
 
     def table(self) -> str:
-        rows = [("all, COCO", self.coco.summary()), ("all, Ultralytics 8.3", self.papers.summary())]
+        rows = [(f"all, {PROTOCOLS[x]}", scores.summary()) for x, scores in self.by_prefix.items()]
         if len(self.classes) > 1:
             rows += [
                 (f"class {name}, COCO", self.coco.summary(slice(index, index + 1)))

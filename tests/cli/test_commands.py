@@ -51,8 +51,10 @@ def test_a_bad_line_stops_training_before_anything_is_written(tiny_set, tmp_path
 def test_test_takes_its_settings_from_the_checkpoint(tiny_run, tmp_path):
     best = shutil.copy(tiny_run / "best.pth", tmp_path)
     assert main(["test", "yolo_lmtb", best]) == 0
-    metrics = (tmp_path / "best_on_val/metrics.json").read_text()
-    assert metrics == (tiny_run / "metrics.json").read_text()
+    metrics = json.loads((tmp_path / "best_on_val/metrics.json").read_text())
+    assert metrics | dict(leaked_val_images=0) == json.loads(
+        (tiny_run / "metrics.json").read_text()
+    )
     assert main(["test", "yolo_lmtb", best, "--split", "test", "--imgsz", "96"]) == 0
     metrics = json.loads((tmp_path / "best_on_test/metrics.json").read_text())
     assert (metrics["images"], metrics["imgsz"]) == (3, 96)

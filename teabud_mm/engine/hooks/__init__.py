@@ -1,6 +1,7 @@
 from teabud_mm.engine.hooks.ema import StepEMAHook
 from teabud_mm.engine.hooks.feed import FeedHook
+from teabud_mm.engine.hooks.leak import LeakHook
 from teabud_mm.engine.hooks.progress import ProgressHook
 from teabud_mm.engine.hooks.schedule import ScheduleHook
 
-__all__ = ["FeedHook", "ProgressHook", "ScheduleHook", "StepEMAHook"]
+__all__ = ["FeedHook", "LeakHook", "ProgressHook", "ScheduleHook", "StepEMAHook"]

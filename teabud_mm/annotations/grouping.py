@@ -1,0 +1,80 @@
+"""Groups that the user names, by a pattern on the file name or by a table."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from teabud_mm.annotations.images import IMAGE_SUFFIXES
+from teabud_mm.annotations.paths import typed_path
+from teabud_mm.annotations.text import read_text
+from teabud_mm.errors import DataError, UserError
+
+
+def named_groups(paths: Sequence[Path], group_by: str, column: str | None) -> list[object]:
+    """Each image's group. An image without one is an error, since it could leak unseen."""
+    if group_by.lower().endswith(".csv"):
+        groups = _from_table(paths, Path(group_by), column)
+    elif column:
+        raise UserError("--group-column needs a .csv file as --group-by")
+    else:
+        groups = _from_pattern(paths, group_by)
+    faults = [
+        f"{path}: {group_by} gives it {'several groups' if own else 'no group'}"
+        for path, own in zip(paths, groups, strict=True)
+        if len(own) != 1
+    ]
+    if faults:
+        raise DataError(faults)
+    return [next(iter(own)) for own in groups]
+
+
+def _from_pattern(paths: Sequence[Path], pattern: str) -> list[set]:
+    try:
+        matches = list(map(re.compile(pattern).search, (path.name for path in paths)))
+    except re.error as error:
+        raise UserError(f"--group-by {pattern} is not a regular expression: {error}") from error
+    return [{match.groups() or match[0]} if match else set() for match in matches]
+
+
+def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[set]:
+    """The first column names the image, by the end of its path or without its extension."""
+    text = read_text(table)
+    try:
+        readings = [list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t"]
+    except csv.Error as error:
+        raise DataError([f"{table}: {error}"]) from error
+    # Spreadsheets separate by semicolons wherever the comma is the decimal mark.
+    rows = max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))
+    rows = [[cell.strip() for cell in row] for row in rows if sum(map(bool, row)) > 1]
+    if not rows:
+        raise DataError([f"{table}: needs a column of images and a column of groups"])
+    header = rows[0]
+    if (column and column not in header) or (not column and sum(map(bool, header)) > 2):
+        raise UserError(
+            f"pass --group-column with one of {table}'s columns: {', '.join(header[1:])}"
+        )
+    position = header.index(column) if column else 1
+
+    by_ending = defaultdict(set)
+    for row in rows:
+        if len(row) > position and row[position]:
+            by_ending[_key(typed_path(row[0]))].add(row[position])
+    by_name = defaultdict(list)
+    for ending in by_ending:
+        by_name[ending[-1:]].append(ending)
+
+    def groups_of(path: Path) -> set:
+        parts = _key(path)
+        endings = by_name[parts[-1:]]
+        exact = [ending for ending in endings if parts[-len(ending) :] == ending]
+        # Rows with the right name but another machine's folders count if they agree.
+        return set().union(*(by_ending[ending] for ending in exact or endings))
+
+    return list(map(groups_of, paths))
+
+
+def _key(path: Path) -> tuple[str, ...]:
+    return (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts

@@ -1,0 +1,182 @@
+"""Pairs of images that share pixels, or at least a scene.
+
+Three passes, each over what the one before leaves: equal bytes; whole pictures with a similar
+hash; pictures with similar keypoints. The last two only propose, and the pixels decide.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from teabud_mm.annotations.images import decode, fit_long_side, resize
+from teabud_mm.annotations.leaks.alignment import match_keypoints, overlay_part, overlay_whole
+from teabud_mm.annotations.leaks.fingerprint import (
+    TURNS,
+    WORK_SIDE,
+    Fingerprint,
+    fingerprint,
+)
+from teabud_mm.annotations.leaks.neighbours import near_pairs
+from teabud_mm.errors import DataError
+from teabud_mm.parallel import map_in_threads
+
+SAME_PIXELS = 0.93
+SAME_SCENE = 0.3
+WHOLE_PICTURE = 0.9
+MIN_VOTES = 4
+PARTNERS = 4
+
+
+class Kind(str, Enum):
+    BYTE_COPY = "byte copy"
+    COPY = "altered copy"
+    OVERLAP = "overlapping crop"
+    SCENE = "same scene"
+
+
+class Link(NamedTuple):
+    """``shared`` is the part that both images show, as a fraction of each."""
+
+    first: int
+    second: int
+    kind: Kind
+    agreement: float = 1.0
+    shared: tuple[float, float] = (1.0, 1.0)
+
+
+def connected_groups(count: int, pairs: Iterable[Sequence]) -> list[int]:
+    """For each of ``count`` items, the lowest item that a chain of ``pairs`` joins it to."""
+    leader = list(range(count))
+
+    def find(item: int) -> int:
+        while leader[item] != item:
+            leader[item] = leader[leader[item]]
+            item = leader[item]
+        return item
+
+    for pair in pairs:
+        low, high = sorted((find(pair[0]), find(pair[1])))
+        leader[high] = low
+    return [find(item) for item in range(count)]
+
+
+def find_links(
+    paths: Sequence[Path],
+    sides: Sequence[object] | None = None,
+    crops: bool = True,
+    load: Callable[[int], np.ndarray] | None = None,
+    damaged: dict[Path, list[str]] | None = None,
+) -> list[Link]:
+    """Link the images at ``paths``. Many copies are joined in a chain, not pair by pair.
+
+    Args:
+        sides: With these, crops and scenes are looked for only between different sides.
+        crops: False looks for copies of the whole picture only, which is several times faster.
+        load: Gives an image's BGR pixels, where they can be had faster than from its file.
+        damaged: Receives the faults of images that cannot be decoded. Without it, they are raised.
+    """
+    pictures = _Pictures(paths, load)
+    links = _byte_copies(paths)
+    leaders = sorted(set(connected_groups(len(paths), links)))
+    prints = pictures.fingerprints(leaders, crops)
+    if damaged is not None:
+        damaged.update(pictures.damaged)
+    elif pictures.damaged:
+        raise DataError(sorted(x for faults in pictures.damaged.values() for x in faults))
+    if not prints:
+        return links
+    links += _whole_copies(prints, pictures)
+    if crops:
+        groups = connected_groups(len(paths), links)
+        group_sides = defaultdict(set)
+        for index, group in enumerate(groups):
+            group_sides[group].add(index if sides is None else sides[index])
+        prints = {group: prints[group] for group in group_sides if group in prints}
+        links += _crops(prints, pictures, lambda a, b: len(group_sides[a] | group_sides[b]) > 1)
+    return links
+
+
+class _Pictures:
+    def __init__(self, paths: Sequence[Path], load: Callable[[int], np.ndarray] | None) -> None:
+        self.paths = paths
+        self.load = load or (lambda index: decode(paths[index], WORK_SIDE))
+        self.damaged: dict[Path, list[str]] = {}
+        self.grey = lru_cache(1024)(self._grey)
+
+    def _grey(self, index: int) -> np.ndarray:
+        grey = cv2.cvtColor(self.load(index), cv2.COLOR_BGR2GRAY)
+        return resize(grey, fit_long_side((grey.shape[1], grey.shape[0]), WORK_SIDE))
+
+    def fingerprints(self, indices: list[int], keypoints: bool) -> dict[int, Fingerprint]:
+        def one(index: int) -> Fingerprint | None:
+            try:
+                return fingerprint(self.grey(index), keypoints)
+            except DataError as error:
+                self.damaged[self.paths[index]] = error.faults
+                return None
+
+        prints = map_in_threads(one, indices, "Fingerprinting")
+        return {index: own for index, own in zip(indices, prints, strict=True) if own}
+
+
+def _byte_copies(paths: Sequence[Path]) -> list[Link]:
+    sizes = [path.stat().st_size for path in paths]
+    counts, first_with, links = Counter(sizes), dict[bytes, int](), []
+    for index, (path, size) in enumerate(zip(paths, sizes, strict=True)):
+        if counts[size] > 1:
+            first = first_with.setdefault(hashlib.sha256(path.read_bytes()).digest(), index)
+            if first != index:
+                links.append(Link(first, index, Kind.BYTE_COPY))
+    return links
+
+
+def _whole_copies(prints: dict[int, Fingerprint], pictures: _Pictures) -> list[Link]:
+    owners = np.repeat(list(prints), TURNS)
+    low, high = near_pairs(np.concatenate([x.hashes for x in prints.values()]), 3, 56)
+    pairs = {
+        (a, b) for a, b in zip(owners[low].tolist(), owners[high].tolist(), strict=True) if a != b
+    }
+
+    def verify(pair: tuple[int, int]) -> Link:
+        first, second = pair
+        differences = np.unpackbits(prints[first].hashes ^ prints[second].hashes[0], 1).sum(1)
+        overlay = overlay_whole(*map(pictures.grey, pair), int(differences.argmin()), SAME_PIXELS)
+        return Link(first, second, Kind.COPY, *overlay)
+
+    links = map_in_threads(verify, sorted(pairs), "Comparing copies")
+    return [link for link in links if link.agreement >= SAME_PIXELS]
+
+
+def _crops(
+    prints: dict[int, Fingerprint], pictures: _Pictures, matters: Callable[[int, int], bool]
+) -> list[Link]:
+    owners = np.repeat(list(prints), [2 * len(x.points) for x in prints.values()]).astype(np.int32)
+    rows = np.concatenate([x.descriptors.reshape(-1, 32) for x in prints.values()])
+    low, high = (owners[side].astype(np.int64) for side in near_pairs(rows, 4, 32))
+    packed, votes = np.unique((low << 32 | high)[low != high], return_counts=True)
+    likely = np.flatnonzero(votes >= MIN_VOTES)
+    pairs, tried = [], Counter[int]()
+    for pair in (divmod(x, 2**32) for x in packed[likely[np.argsort(-votes[likely])]].tolist()):
+        # A fixed camera makes every frame like every other; only the likest are tried.
+        if matters(*pair) and min(tried[pair[0]], tried[pair[1]]) < PARTNERS:
+            tried.update(pair)
+            pairs.append(pair)
+
+    def verify(pair: tuple[int, int]) -> Link | None:
+        matrix = match_keypoints(prints[pair[0]], prints[pair[1]])
+        if matrix is None:
+            return None
+        overlay = overlay_part(pictures.grey(pair[0]), pictures.grey(pair[1]), matrix, SAME_PIXELS)
+        if overlay.agreement < SAME_PIXELS:
+            return Link(*pair, Kind.SCENE, *overlay) if overlay.agreement >= SAME_SCENE else None
+        kind = Kind.COPY if min(overlay.shared) >= WHOLE_PICTURE else Kind.OVERLAP
+        return Link(*pair, kind, *overlay)
+
+    return list(filter(None, map_in_threads(verify, sorted(pairs), "Comparing crops")))

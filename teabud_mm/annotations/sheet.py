@@ -1,0 +1,72 @@
+"""A sheet of photos with boxes on them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from teabud_mm.annotations.images import decode
+from teabud_mm.annotations.records import LabelledImage
+from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
+
+# No greens: the boxes are drawn on foliage.
+COLOURS = (
+    "red",
+    "cyan",
+    "magenta",
+    "orange",
+    "yellow",
+    "blue",
+    "blueviolet",
+    "pink",
+    "sienna",
+    "teal",
+)
+SIDE = 3
+Item = TypeVar("Item")
+
+
+class Panel(NamedTuple):
+    """``xyxy`` are drawn in the colours of ``class_id``, and ``dashed_xyxy`` in white."""
+
+    image: LabelledImage
+    caption: str
+    xyxy: np.ndarray
+    class_id: np.ndarray
+    dashed_xyxy: np.ndarray
+
+
+def spread(items: Sequence[Item]) -> list[Item]:
+    """As many as a sheet holds, from all over ``items``."""
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, SIDE**2).astype(int))]
+
+
+def draw_sheet(
+    panels: Sequence[Panel], classes: Sequence[str], dashed_name: str, title: str, path: Path
+) -> None:
+    columns = min(SIDE, len(panels))
+    rows = -(-len(panels) // columns)
+    colours = np.resize(COLOURS, len(classes))
+    outline = [withStroke(linewidth=2, foreground="black", alpha=0.6)]
+    dashed = dict(linestyle="dashed", linewidth=1, path_effects=outline)
+    with saved_figure(path, (4.5 * columns, 4.5 * rows + 0.8)) as figure:
+        for number, panel in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, number)
+            width, height = panel.image.size_wh
+            axes.imshow(decode(panel.image.path, 540)[..., ::-1], extent=(0, width, height, 0))
+            for xyxy, style in (
+                (panel.dashed_xyxy, dict(dashed, edgecolors="white")),
+                (panel.xyxy, dict(edgecolors=colours[panel.class_id].tolist())),
+            ):
+                corners = list(xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
+                axes.add_collection(PolyCollection(corners, facecolors="none", **style), False)
+            axes.set_title(f"{panel.image.path.name[:48]}\n{panel.caption}", size=9)
+            axes.axis("off")
+        names = [dashed_name, *classes[:MAX_LEGEND_CLASSES]]
+        keys = [Line2D([], [], color="white", **dashed)]
+        keys += [Line2D([], [], color=colour) for colour in colours[:MAX_LEGEND_CLASSES]]
+        figure.legend(keys, names, loc="outside lower center", ncols=2 * columns, title=title)

@@ -1,0 +1,135 @@
+"""A new split in which no pixels, and no group that the user names, are on two sides."""
+
+import random
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import yaml
+
+from teabud_mm.annotations import derive
+from teabud_mm.annotations.grouping import named_groups
+from teabud_mm.annotations.holdout import deal
+from teabud_mm.annotations.leaks import Kind, connected_groups, find_links
+from teabud_mm.annotations.paths import SPLITS
+from teabud_mm.annotations.reader import read_dataset
+from teabud_mm.annotations.records import LabelledImage
+from teabud_mm.errors import UserError
+from teabud_mm.parallel import map_in_threads
+
+
+def split_dataset(
+    source: str,
+    out: Path,
+    ratios: Sequence[float] = (8, 2),
+    seed: int = 0,
+    group_by: str | None = None,
+    group_column: str | None = None,
+    augment: bool = False,
+    tile: int | None = None,
+    tile_overlap: float = 0.2,
+) -> dict[str, dict[str, int]]:
+    """Pool all images of ``source``, and write list files and a data.yaml into ``out``.
+
+    Args:
+        ratios: Of train, val and, if there is a third, test.
+        augment: Add five variants of each train image.
+        tile: Replace every photo with squares of this side.
+
+    Returns:
+        For each split, the number of its ``photos``, ``groups`` and listed ``images``.
+    """
+    if len(ratios) not in (2, 3) or not all(0 < ratio < float("inf") for ratio in ratios):
+        raise UserError("--ratios takes two or three positive numbers: train, val and test")
+    if not 0 <= tile_overlap <= 0.9:
+        raise UserError("--tile-overlap is a fraction from 0 to 0.9")
+    if out.exists() and any(out.iterdir()):
+        raise UserError(f"{out} is not empty; name a new folder")
+    labelled = read_dataset(source, splits=None, divide=False)
+    labelled.refuse_output(out, "name a folder outside it")
+    images = sorted({x.path: x for x in labelled.images}.values(), key=lambda x: str(x.path))
+    groups = _groups(images, group_by, group_column)
+    divided = _divide(groups, dict(zip(SPLITS, ratios, strict=False)), seed)
+
+    summary = {}
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # Built aside and then renamed, so that a failure leaves no half of a dataset.
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}_", dir=out.parent) as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        for split, own in divided.items():
+            photos = sorted((image for group in own for image in group), key=lambda x: str(x.path))
+            write = partial(
+                _entries, draft, split, augment and split == "train", tile, tile_overlap
+            )
+            entries = map_in_threads(write, list(enumerate(photos)), f"Writing {split}")
+            lines = [f"{line}\n" for own_lines in entries for line in own_lines]
+            (draft / f"{split}.txt").write_text("".join(lines), "utf-8")
+            summary[split] = dict(photos=len(photos), groups=len(own), images=len(lines))
+        description: dict = {split: f"{split}.txt" for split in divided}
+        description["names"] = list(labelled.classes)
+        if labelled.coco_files:
+            description["annotations"] = list(map(str, labelled.coco_files))
+        text = yaml.safe_dump(description, allow_unicode=True, sort_keys=False)
+        (draft / "data.yaml").write_text(text, "utf-8")
+        if out.exists():
+            out.rmdir()
+        draft.rename(out)
+    return summary
+
+
+def _groups(
+    images: list[LabelledImage], group_by: str | None, column: str | None
+) -> list[list[LabelledImage]]:
+    paths = [image.path for image in images]
+    names = named_groups(paths, group_by or "", column) if group_by or column else []
+    first_with: dict[object, int] = {}
+    pairs = [(first_with.setdefault(name, index), index) for index, name in enumerate(names)]
+    pairs += [link[:2] for link in find_links(paths) if link.kind != Kind.SCENE]
+    groups = defaultdict(list)
+    for image, group in zip(images, connected_groups(len(images), pairs), strict=True):
+        groups[group].append(image)
+    return list(groups.values())
+
+
+def _divide(
+    groups: list[list[LabelledImage]], ratios: dict[str, float], seed: int
+) -> dict[str, list[list[LabelledImage]]]:
+    random.Random(seed).shuffle(groups)
+    # A group that is large for the smallest split goes first; dealt last, it would upset the ratio.
+    large = sum(map(len, groups)) * min(ratios.values()) / sum(ratios.values()) / 2
+    groups.sort(key=lambda group: -len(group) if len(group) > large else 0)
+    labelled = [group for group in groups if any(len(image.xyxy) for image in group)]
+    background = [group for group in groups if not any(len(image.xyxy) for image in group)]
+    if len(labelled) < len(ratios):
+        raise UserError(
+            f"the labelled images form {len(labelled)} group(s), too few for {len(ratios)} splits"
+        )
+    divided: dict[str, list[list[LabelledImage]]] = {split: [] for split in ratios}
+    for own in (labelled, background):
+        for group, split in zip(own, deal(list(map(len, own)), ratios), strict=True):
+            divided[split].append(group)
+    return divided
+
+
+def _entries(
+    root: Path,
+    split: str,
+    augment: bool,
+    tile: int | None,
+    overlap: float,
+    numbered: tuple[int, LabelledImage],
+) -> list[str]:
+    """The lines that list one photo, after writing whatever is derived from it."""
+    number, image = numbered
+    lines = [] if tile else [str(image.path)]
+    if tile or augment:
+        whole = derive.whole_view(image)
+        for view in derive.tiles(whole, tile, overlap) if tile else [whole]:
+            for new in chain([view] if tile else [], derive.augmented(view) if augment else []):
+                lines.append(f"./{derive.write_view(new, root, split, f'{number:06d}').as_posix()}")
+    return lines

@@ -1,0 +1,39 @@
+"""VisDrone's rule for ignored regions.
+
+Its official scorer drops every label and detection that lies at least half inside the union of
+the ignored regions. Most converters only drop the regions' rows, so that a car found in an
+unlabelled car park counts as a mistake.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from teabud_mm.annotations.records import ANY_CLASS
+from teabud_mm.evaluation.results import ImageResult
+
+
+def has_ignored_regions(results: list[ImageResult]) -> bool:
+    return any(ANY_CLASS in result.truth.ignored_class_id for result in results)
+
+
+def outside_ignored_regions(result: ImageResult) -> ImageResult:
+    truth = result.truth
+    regions = truth.ignored_xyxy[truth.ignored_class_id == ANY_CLASS]
+    labels, found = (_covered_share(xyxy, regions) < 0.5 for xyxy in (truth.xyxy, result.xyxy))
+    truth = replace(truth, xyxy=truth.xyxy[labels], class_id=truth.class_id[labels])
+    return ImageResult(truth, result.xyxy[found], result.confidence[found], result.class_id[found])
+
+
+def _covered_share(xyxy: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """The regions' edges cut the image into cells, each of which is covered whole or not at all."""
+    inside, shares = [], []
+    for axis in (0, 1):
+        edges = np.unique(regions[:, axis::2])
+        low, high = xyxy[:, axis, None], xyxy[:, axis + 2, None]
+        inside.append(
+            (regions[:, axis, None] <= edges[:-1]) & (edges[1:] <= regions[:, axis + 2, None])
+        )
+        shares.append(np.diff(np.clip(edges, low, high)) / np.maximum(high - low, 1e-9))
+    covered = inside[0].T @ inside[1]  # column cells, row cells
+    return (shares[0] @ covered * shares[1]).sum(1)
