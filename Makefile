@@ -31,6 +31,7 @@ bench: $(DEV_INSTALLED) $(PEERS)
 	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.loader
 	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.assigner
 	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.scoring
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.datasets
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,8 @@
 """CPU time of one 640 px training sample, batching included, on synthetic JPEGs with 30 boxes."""
 
 import argparse
+import contextlib
+import io
 import itertools
 import multiprocessing
 import os
@@ -57,9 +59,10 @@ def our_loader(root: Path) -> DataLoader:
 
 def peer_loader(root: Path, cache: str | bool) -> DataLoader:
     data = dict(names={0: "bud"}, channels=3)
-    dataset = YOLODataset(
-        img_path=str(root / "images"), cache=cache, hyp=get_cfg(), batch_size=BATCH, data=data
-    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        dataset = YOLODataset(
+            img_path=str(root / "images"), cache=cache, hyp=get_cfg(), batch_size=BATCH, data=data
+        )
     assert (dataset.ims[-1] is not None) == bool(cache), "the peer did not cache as asked"
     return DataLoader(dataset, BATCH, shuffle=True, collate_fn=dataset.collate_fn)
 

@@ -12,7 +12,7 @@ from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from teabud_mm.engine.config import check_imgsz
+from teabud_mm.engine.config import blaming_the_config, check_imgsz
 from teabud_mm.models.necks.graph import Node
 
 
@@ -49,7 +49,7 @@ def build_detector(cfg: Config, num_classes: int | None = None) -> BaseModel:
     model = copy.deepcopy(cfg.model)
     if num_classes is not None:
         model.bbox_head.head_module.num_classes = num_classes
-    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+    with DefaultScope.overwrite_default_scope(cfg.default_scope), blaming_the_config():
         return MODELS.build(model)
 
 

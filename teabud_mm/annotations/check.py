@@ -10,6 +10,7 @@ from teabud_mm.annotations.leaks import find_leaks
 from teabud_mm.annotations.reader import inspect_dataset
 from teabud_mm.annotations.records import LabelledImage, LabelledSet
 from teabud_mm.annotations.sheet import Panel, draw_sheet, spread
+from teabud_mm.errors import DataError
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
 from teabud_mm.files import write_atomically
 
@@ -18,7 +19,10 @@ SMALL_SIDE = 8
 
 def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
     """Write ``report.json``, ``boxes.png`` and ``sheet.jpg``, and return the report."""
-    labelled = inspect_dataset(data)
+    try:
+        labelled = inspect_dataset(data)
+    except DataError as error:  # The description itself is at fault.
+        labelled = LabelledSet((), {}, frozenset(), (), (), tuple(error.faults))
     labelled.refuse_output(work_dir, "pass another --work-dir")
     # Damage in the middle of a file shows only now, when every photo is decoded.
     damaged: dict[Path, list[str]] = {}
@@ -36,6 +40,8 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
         "problems": [*labelled.faults, *(x for path in sorted(damaged) for x in damaged[path])],
         **asdict(leaks),
     }
+    if not labelled.folders:
+        return report
     work_dir.mkdir(parents=True, exist_ok=True)
     write_atomically(work_dir / "report.json", json.dumps(report, indent=2).encode())
     panels = [

@@ -46,7 +46,7 @@ def parse_or_recall(request: Request, dataset_folders: frozenset[Path]) -> Parse
     in_dataset = any(folder.resolve().is_relative_to(home.resolve()) for home in dataset_folders)
     if settled and parsed.images and not parsed.faults and not in_dataset:
         with suppress(OSError):  # The labels are read; only the next opening is slower.
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             with FileLock(folder / "lock"):
                 remove_unused(folder, entry.suffix)
                 write_atomically(entry, _dump(parsed))

@@ -28,7 +28,8 @@ def _as_text(report: dict, work_dir: Path) -> str:
     small = report["small_boxes"]
     classes = ", ".join(f"{name} ({count})" for name, count in report["boxes_per_class"].items())
     lines = [
-        f"{report['images']} images ({report['distinct_images']} distinct), {report['boxes']} boxes",
+        f"{report['images']} images ({report['distinct_images']} distinct), "
+        f"{report['boxes']} boxes",
         f"Classes: {classes}",
         *report["notes"],
         f"{small['count']} boxes have a side under {small['side']} px at {small['imgsz']} px",
@@ -53,4 +54,6 @@ def _as_text(report: dict, work_dir: Path) -> str:
             f"\n{alike} images show a scene of another split at another time. That is no leak, "
             "but scores on them say little about a new garden."
         )
-    return "\n".join([*lines, f"\nThe full report and the pictures are in {work_dir}"])
+    if report["images"]:
+        lines.append(f"\nThe full report and the pictures are in {work_dir}")
+    return "\n".join(lines)

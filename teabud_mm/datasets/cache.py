@@ -39,7 +39,7 @@ class ImageCache:
         """Decode the images that are not here yet, and return every image's entry."""
         entries = {self._entry(image.path): image for image in images}
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             if self._missing(entries):
                 # The system frees the lock when its holder dies. A waiter finds the work done.
                 with FileLock(self.folder / "lock"):

@@ -7,6 +7,7 @@ A config gives ``data``, ``single_class`` and ``imgsz`` once, and no classes at 
 import copy
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,15 @@ RECIPE_KEYS = (
 )
 
 
+@contextmanager
+def blaming_the_config() -> Iterator[None]:
+    """What fails while parts are built from a config is a wrong key, type or value in it."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
+        raise UserError(f"the config is wrong: {type(error).__name__}: {error}") from error
+
+
 def get_key(cfg: Config, key: str) -> Any:
     value = cfg
     for name in key.split("."):
@@ -72,7 +82,8 @@ def load_config(name_or_path: str, options: dict | None = None, **settings: Any)
     for name, value in settings.items():
         if value is not None:
             set_key(cfg, SETTING_KEYS[name], value)
-    cfg.merge_from_dict(options or {})
+    with blaming_the_config():
+        cfg.merge_from_dict(options or {})
     return cfg
 
 

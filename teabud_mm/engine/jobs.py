@@ -6,6 +6,7 @@ from typing import Any
 
 from mmengine import print_log
 
+from teabud_mm.config_files import DATASETS
 from teabud_mm.engine.checkpoint import SETTING_TYPES, checkpoint_classes, read_checkpoint
 from teabud_mm.engine.config import load_config
 from teabud_mm.engine.runner import TeabudRunner
@@ -72,10 +73,12 @@ def test(
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
     saved = read_checkpoint(checkpoint)
     settings = saved["meta"]["settings"]
+    if not data and load_config(config).data in DATASETS:
+        data = settings["data"]  # The config names no folder of the user's.
     cfg = load_config(
         config,
         cfg_options,
-        data=data or settings["data"],
+        data=data,
         single_class=settings["single_class"] if single_class is None else single_class,
         imgsz=imgsz or settings["imgsz"],
     )

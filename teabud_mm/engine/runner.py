@@ -23,7 +23,14 @@ from teabud_mm.engine.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
-from teabud_mm.engine.config import LOADERS, SETTING_KEYS, get_key, resolve, write_config
+from teabud_mm.engine.config import (
+    LOADERS,
+    SETTING_KEYS,
+    blaming_the_config,
+    get_key,
+    resolve,
+    write_config,
+)
 from teabud_mm.engine.optimizer import DivergedError
 from teabud_mm.errors import UserError
 from teabud_mm.evaluation.metric import DetectionMetric
@@ -50,6 +57,7 @@ RUN_KEYS = (
 class TeabudRunner(Runner):
     labelled: LabelledSet
     report_context: dict  # What hooks add to metrics.json.
+    optim_wrapper: Any
     _load_from: str
     _has_loaded: bool
 
@@ -59,7 +67,8 @@ class TeabudRunner(Runner):
         labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
         # MMEngine prints the config several times, and formatting it takes most of a second.
-        runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
+        with blaming_the_config():
+            runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
         runner.labelled, runner.report_context = labelled, {}
         for name in LOADERS:
             loader = getattr(runner, f"_{name}")
@@ -77,7 +86,13 @@ class TeabudRunner(Runner):
     def train(self) -> nn.Module:
         """Train, then score the best checkpoint on the val split."""
         with work_dir.sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
-            model = super().train()
+            with blaming_the_config():
+                self._train_loop = self.train_loop
+                self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
+            try:
+                model = super().train()
+            except torch.cuda.OutOfMemoryError as error:
+                raise UserError("the GPU ran out of memory; lower --batch or --imgsz") from error
             barrier()
             if self.val_loop is not None:
                 best = Path(self.work_dir, work_dir.BEST)

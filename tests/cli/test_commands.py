@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from teabud_mm.cli import main
 
@@ -24,6 +25,9 @@ def test_import_and_help_load_no_heavy_package():
         ("train yolo12", "packaged config"),
         ("train yolo_lmtb --data {data} --imgsz 100", "multiple of 32"),
         ("train yolo_lmtb --resume gone.pth", "no checkpoint at gone.pth"),
+        ("train yolo11n --data {data} --cfg-options model.neck.type=Nope", "Nope is not in"),
+        ("train yolo11n --data {data} --cfg-options optim_wrapper.optimizer.rate=1", "'rate'"),
+        ("info yolo11n --cfg-options model.backbone.depth=3", "'depth'"),
         ("train {data}", "must inherit"),
         ("test yolo_lmtb {data}", "not a"),
         ("test tsf_net {run}/best.pth --work-dir out", "another model"),
@@ -67,3 +71,23 @@ def test_real_tea_polygons_train_as_one_class_and_test_so(real_data, tmp_path):
     assert main(["test", "tsf_net", str(tmp_path / "last.pth"), "--data", data]) == 0
     metrics = json.loads((tmp_path / "last_on_val/metrics.json").read_text())
     assert (metrics["images"], list(metrics["per_class"])) == (8, ["object"])
+    assert json.loads((tmp_path / "metrics.json").read_text())["leaked_val_images"] >= 6
+
+
+@pytest.mark.parametrize("config", ["yolo_lmtb", "tsf_net"])
+@pytest.mark.parametrize(("data", "classes"), [("visdrone", 10), ("tea_hires_exif", 3)])
+def test_both_models_train_on_real_visdrone_and_coco(real_data, tmp_path, config, data, classes):
+    options = ["--data", str(real_data / data), "--epochs", "1", "--imgsz", "128", "--batch", "8"]
+    assert main(["train", config, *options, "--work-dir", str(tmp_path)]) == 0
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert len(metrics["per_class"]) == classes
+    assert ("visdrone/map50" in metrics) == (data == "visdrone")
+
+
+def test_training_says_when_val_leaks(tiny_set, tmp_path):
+    data = shutil.copytree(tiny_set.parent, tmp_path / "data")
+    flipped = Image.open(data / "images/train/synthetic_0003.jpg").transpose(Image.FLIP_LEFT_RIGHT)
+    flipped.save(data / "images/val/synthetic_0000.jpg")
+    options = ["--data", str(data), "--epochs", "1", "--imgsz", "64"]
+    assert main(["train", "yolo11n", *options, "--work-dir", str(tmp_path / "run")]) == 0
+    assert "Val leaks: 1 of its 4 images" in next(tmp_path.glob("run/*/*.log")).read_text()

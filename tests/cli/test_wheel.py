@@ -8,6 +8,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
+def config_files(folder):
+    return {x.relative_to(folder) for kind in ("*.py", "*.yaml") for x in folder.rglob(kind)}
+
+
 def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "data", "work_dirs", "*.egg-info")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
@@ -15,9 +19,7 @@ def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     install = ["install", "--no-deps", "--no-build-isolation", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     shutil.rmtree(source)
-    assert len(list(site.glob("teabud_mm/configs/**/*.py"))) == len(
-        list(ROOT.glob("configs/**/*.py"))
-    )
+    assert config_files(site / "teabud_mm/configs") == config_files(ROOT / "configs")
 
     environment = os.environ | dict(PYTHONPATH=str(site))
     environment.pop("OMP_NUM_THREADS", None)  # Importing the peer sets it to 1.

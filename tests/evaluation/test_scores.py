@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from ultralytics.utils.metrics import ap_per_class, box_iou
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.evaluation.report import Report
 from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.evaluation.visdrone import outside_ignored_regions
 from tests.helpers import random_boxes, write_photo
 
 
@@ -116,3 +118,46 @@ def test_pycocotools_gives_the_same_scores_from_the_written_files(tmp_path, seed
         assert metrics["by_size"][size]["map50_95"] == pytest.approx(known.mean())
     for picture in ("pr_curve.png", "f1_curve.png", "predictions.jpg"):
         assert np.asarray(Image.open(tmp_path / picture)).std() > 10
+
+
+def ignoring(base, boxes, class_id):
+    ignored = dict(ignored_xyxy=np.array(boxes, np.float32), ignored_class_id=np.array(class_id))
+    return replace(base, truth=replace(base.truth, **ignored))
+
+
+def test_visdrone_rule_by_hand():
+    """Two regions cover 30% each of one label and of a false detection, and 40% of another."""
+    kept, covered, partly = [0, 0, 10, 10], [100, 0, 110, 10], [106, 20, 116, 30]
+    regions = [[90, 0, 103, 15], [107, 0, 120, 15], [100, 0, 102, 15], [100, 20, 110, 30]]
+    found = [[100, 8, 110, 15], kept, partly]
+    base = result([kept, covered, partly], found, [0.9, 0.8, 0.7])
+    scores = Report([ignoring(base, regions, [-1] * 4)], ["car"]).summary()
+    assert (scores["precision"], scores["recall"]) == pytest.approx((2 / 3, 2 / 3))
+    assert (scores["visdrone/precision"], scores["visdrone/recall"], scores["visdrone/map50"]) == (
+        1,
+        1,
+        1,
+    )
+    assert "visdrone/map50" not in Report([base], ["car"]).summary()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_visdrone_rule_equals_a_pixel_mask(seed):
+    rng = np.random.default_rng(seed)
+    regions, boxes = (
+        random_boxes(rng, n, 200, sizes).round() for n, sizes in ((9, (20, 80)), (200, (3, 60)))
+    )
+    mask = np.zeros((200, 200))
+    for x1, y1, x2, y2 in regions.astype(int):
+        mask[y1:y2, x1:x2] = 1
+    shares = np.array([mask[y1:y2, x1:x2].mean() for x1, y1, x2, y2 in boxes.astype(int)])
+    outside = outside_ignored_regions(
+        ignoring(result(boxes, boxes, np.ones(200)), regions, [-1] * 9)
+    )
+    assert outside.xyxy.tolist() == outside.truth.xyxy.tolist() == boxes[shares < 0.5].tolist()
+
+
+def test_a_detection_in_a_crowd_is_neither_right_nor_wrong():
+    base = result(grid(1), [[310, 310, 320, 320], *grid(1)], [0.9, 0.8])
+    report = Report([ignoring(base, [[300, 300, 400, 400]], [0])], ["bud"])
+    assert list(report.coco.summary().values()) == pytest.approx([1] * 5)

@@ -1,6 +1,5 @@
 """Pascal VOC xml. A file belongs to the image of the same name, whatever path it records."""
 
-import re
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
@@ -17,7 +16,7 @@ def parse_voc(path: Path, text: str, size_wh: tuple[int, int]) -> Labels:
     parser: ElementTree.XMLPullParser = ElementTree.XMLPullParser(["start"])
     lines: dict[object, int] = {}
     try:
-        for line, content in enumerate(re.findall(r".*\n?", text), 1):
+        for line, content in enumerate(text.splitlines(keepends=True) or [""], 1):
             parser.feed(content if lines else content.lstrip())
             lines.update((event[-1], line) for event in parser.read_events())
         parser.close()

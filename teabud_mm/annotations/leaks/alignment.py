@@ -11,7 +11,7 @@ MAX_DISTANCE = 56
 MIN_INLIERS = 6
 MAX_ZOOM = 3
 BLOCK = 24
-MIN_CONTRAST = 0.5
+MIN_CONTRAST = 1.0
 # A copy may have been blurred; these are tried on either side, in pixels at the working size.
 BLURS = (1.5, 3.0)
 
@@ -48,10 +48,13 @@ def overlay_whole(first: np.ndarray, second: np.ndarray, turn: int, enough: floa
 def overlay_part(
     first: np.ndarray, second: np.ndarray, matrix: np.ndarray, enough: float
 ) -> Overlay:
+    zoom_squared = abs(np.linalg.det(matrix[:, :2]))
+    if zoom_squared > 1.01:  # Compare at the coarser scale, at which both have the detail.
+        agreement, shared = overlay_part(second, first, cv2.invertAffineTransform(matrix), enough)
+        return Overlay(agreement, shared[::-1])
     size = second.shape[1::-1]
     aligned = cv2.warpAffine(first, matrix, size, borderMode=cv2.BORDER_REFLECT)
     covered = cv2.warpAffine(np.ones_like(first), matrix, size)
-    zoom_squared = abs(np.linalg.det(matrix[:, :2]))
     shared = (min(covered.sum() / zoom_squared / first.size, 1.0), covered.mean())
     x, y, width, height = cv2.boundingRect(covered)
     if not width:
@@ -66,7 +69,7 @@ def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray, enough:
     Within a block, any change of tone or colour is about linear, and leaves this near 1. In
     the same scene at another time, the poles stay put but the leaves of most blocks have moved.
     """
-    details = [_detail(image) for image in (first, second)]
+    details = [_detail(image) for image in _equal_tones(first, second, valid)]
     best = _median_correlation(*details, valid)
     if best < enough:
         sharp, soft = sorted(details, key=_sharpness, reverse=True)
@@ -75,6 +78,15 @@ def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray, enough:
                 best, _median_correlation(cv2.GaussianBlur(sharp, (0, 0), sigma), soft, valid)
             )
     return best
+
+
+def _equal_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
+    """Give the richer image the other's histogram, and so also its burnt-out highlights."""
+    images = [first, second]
+    counts = [np.bincount(image[valid], minlength=256) for image in images]
+    rich, poor = np.argsort([own.max() for own in counts])
+    levels = np.searchsorted(counts[poor].cumsum(), counts[rich].cumsum() - counts[rich] / 2)
+    return [cv2.LUT(images[rich], levels.astype(np.uint8)), images[poor]]
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
@@ -96,7 +108,9 @@ def _median_correlation(first: np.ndarray, second: np.ndarray, valid: np.ndarray
         return cv2.resize(whole_blocks, (columns, rows), interpolation=cv2.INTER_AREA)
 
     contrasts = np.sqrt([block_means(first * first), block_means(second * second)])
-    telling = (block_means(valid.astype(np.float32)) > 0.99) & (contrasts.min(0) > MIN_CONTRAST)
+    telling = (block_means(valid.astype(np.float32)) > 0.99) & (contrasts.max(0) > MIN_CONTRAST)
     if telling.sum() < 4:
         return 0.0
-    return float(np.median(block_means(first * second)[telling] / contrasts.prod(0)[telling]))
+    return float(
+        np.median(block_means(first * second)[telling] / (contrasts.prod(0)[telling] + 1e-6))
+    )

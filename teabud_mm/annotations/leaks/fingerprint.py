@@ -34,7 +34,7 @@ def fingerprint(grey: np.ndarray, keypoints: bool) -> Fingerprint:
 
 def _orb_features(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Neighbouring tiles share only a strip along their edges, so the margin is kept narrow.
-    orb = cv2.ORB.create(4 * KEYPOINTS, 1.25, 4, edgeThreshold=16, fastThreshold=7)
+    orb = cv2.ORB.create(4 * KEYPOINTS, 1.25, 5, edgeThreshold=16, fastThreshold=7)
     found = orb.detect(grey) if min(grey.shape) > 32 else ()
     if not found:
         return NO_FEATURES

@@ -18,7 +18,6 @@ import numpy as np
 from teabud_mm.annotations.images import decode, fit_long_side, resize
 from teabud_mm.annotations.leaks.alignment import match_keypoints, overlay_part, overlay_whole
 from teabud_mm.annotations.leaks.fingerprint import (
-    TURNS,
     WORK_SIDE,
     Fingerprint,
     fingerprint,
@@ -30,7 +29,6 @@ from teabud_mm.parallel import map_in_threads
 SAME_PIXELS = 0.93
 SAME_SCENE = 0.3
 WHOLE_PICTURE = 0.9
-MIN_VOTES = 4
 PARTNERS = 4
 
 
@@ -137,37 +135,50 @@ def _byte_copies(paths: Sequence[Path]) -> list[Link]:
     return links
 
 
+def _likeliest(ranked: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Each image's first few pairs. A fixed camera makes every frame a candidate for all."""
+    pairs, tried = [], Counter[int]()
+    for pair in ranked:
+        if min(tried[pair[0]], tried[pair[1]]) < PARTNERS:
+            tried.update(pair)
+            pairs.append(pair)
+    return sorted(pairs)
+
+
+def _voted_pairs(
+    rows: dict[int, np.ndarray], key_bytes: int, max_distance: int, min_votes: int
+) -> list[tuple[int, int]]:
+    """Pairs of images with ``min_votes`` near descriptors, those with the most first."""
+    owners = np.repeat(np.array(list(rows), np.int32), list(map(len, rows.values())))
+    near = near_pairs(np.concatenate(list(rows.values())), key_bytes, max_distance)
+    low, high = (owners[side].astype(np.int64) for side in near)
+    packed, votes = np.unique((low << 32 | high)[low != high], return_counts=True)
+    order = np.argsort(-votes, kind="stable")[: (votes >= min_votes).sum()]
+    return [divmod(pair, 2**32) for pair in packed[order].tolist()]
+
+
 def _whole_copies(prints: dict[int, Fingerprint], pictures: _Pictures) -> list[Link]:
-    owners = np.repeat(list(prints), TURNS)
-    low, high = near_pairs(np.concatenate([x.hashes for x in prints.values()]), 3, 56)
-    pairs = {
-        (a, b) for a, b in zip(owners[low].tolist(), owners[high].tolist(), strict=True) if a != b
-    }
+    def distances(pair: tuple[int, int]) -> np.ndarray:
+        return np.unpackbits(prints[pair[0]].hashes ^ prints[pair[1]].hashes[0], 1).sum(1)
 
     def verify(pair: tuple[int, int]) -> Link:
-        first, second = pair
-        differences = np.unpackbits(prints[first].hashes ^ prints[second].hashes[0], 1).sum(1)
-        overlay = overlay_whole(*map(pictures.grey, pair), int(differences.argmin()), SAME_PIXELS)
-        return Link(first, second, Kind.COPY, *overlay)
+        turn = int(distances(pair).argmin())
+        first, second = map(pictures.grey, pair)
+        return Link(*pair, Kind.COPY, *overlay_whole(first, second, turn, SAME_PIXELS))
 
-    links = map_in_threads(verify, sorted(pairs), "Comparing copies")
+    hashes = {index: own.hashes for index, own in prints.items()}
+    candidates = _voted_pairs(hashes, key_bytes=3, max_distance=56, min_votes=1)
+    pairs = _likeliest(sorted(candidates, key=lambda pair: distances(pair).min()))
+    links = map_in_threads(verify, pairs, "Comparing copies")
     return [link for link in links if link.agreement >= SAME_PIXELS]
 
 
 def _crops(
     prints: dict[int, Fingerprint], pictures: _Pictures, matters: Callable[[int, int], bool]
 ) -> list[Link]:
-    owners = np.repeat(list(prints), [2 * len(x.points) for x in prints.values()]).astype(np.int32)
-    rows = np.concatenate([x.descriptors.reshape(-1, 32) for x in prints.values()])
-    low, high = (owners[side].astype(np.int64) for side in near_pairs(rows, 4, 32))
-    packed, votes = np.unique((low << 32 | high)[low != high], return_counts=True)
-    likely = np.flatnonzero(votes >= MIN_VOTES)
-    pairs, tried = [], Counter[int]()
-    for pair in (divmod(x, 2**32) for x in packed[likely[np.argsort(-votes[likely])]].tolist()):
-        # A fixed camera makes every frame like every other; only the likest are tried.
-        if matters(*pair) and min(tried[pair[0]], tried[pair[1]]) < PARTNERS:
-            tried.update(pair)
-            pairs.append(pair)
+    descriptors = {index: own.descriptors.reshape(-1, 32) for index, own in prints.items()}
+    candidates = _voted_pairs(descriptors, key_bytes=4, max_distance=32, min_votes=4)
+    pairs = _likeliest(pair for pair in candidates if matters(*pair))
 
     def verify(pair: tuple[int, int]) -> Link | None:
         matrix = match_keypoints(prints[pair[0]], prints[pair[1]])
@@ -179,4 +190,4 @@ def _crops(
         kind = Kind.COPY if min(overlay.shared) >= WHOLE_PICTURE else Kind.OVERLAP
         return Link(*pair, kind, *overlay)
 
-    return list(filter(None, map_in_threads(verify, sorted(pairs), "Comparing crops")))
+    return list(filter(None, map_in_threads(verify, pairs, "Comparing crops")))
