@@ -48,7 +48,8 @@ class Request:
 
 
 def parse_all(request: Request) -> Parsed:
-    faults, read = [], []
+    faults: list[str] = []
+    read = []
     for file in dict.fromkeys(request.layout.coco.values()):
         try:
             file.check()

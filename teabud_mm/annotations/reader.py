@@ -100,7 +100,8 @@ def _hold_out(layout: Layout) -> None:
 def _list_splits(
     layout: Layout, wanted: Sequence[str] | None, data: str | Path
 ) -> tuple[dict[str, list[Path]], list[str]]:
-    paths, faults = {}, []
+    paths = {}
+    faults: list[str] = []
     for split in wanted or [split for split in SPLITS if split in layout.splits]:
         try:
             images = layout.splits[split]() if split in layout.splits else []

@@ -52,7 +52,7 @@ def draw_sheet(
     rows = -(-len(panels) // columns)
     colours = np.resize(COLOURS, len(classes))
     outline = [withStroke(linewidth=2, foreground="black", alpha=0.6)]
-    dashed = dict(linestyle="dashed", linewidth=1, path_effects=outline)
+    dashed: dict = dict(linestyle="dashed", linewidth=1, path_effects=outline)
     with saved_figure(path, (4.5 * columns, 4.5 * rows + 0.8)) as figure:
         for number, panel in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, number)

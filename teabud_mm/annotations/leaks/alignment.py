@@ -70,7 +70,7 @@ def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray, enough:
     the same scene at another time, the poles stay put but the leaves of most blocks have moved.
     """
     details = [_detail(image) for image in _equal_tones(first, second, valid)]
-    best = _median_correlation(*details, valid)
+    best = _median_correlation(details[0], details[1], valid)
     if best < enough:
         sharp, soft = sorted(details, key=_sharpness, reverse=True)
         for sigma in BLURS:

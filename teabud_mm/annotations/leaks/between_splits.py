@@ -49,7 +49,8 @@ def find_leaks(splits: Mapping[str, Sequence[Path]], **options: Any) -> LeakRepo
         return Finding(kind.value, *names, round(overlap, 3), link and round(link.agreement, 3))
 
     # A group's lowest index stands for it, and lies in its earliest split.
-    leaks, same_scene = [], []
+    leaks: list[Finding] = []
+    same_scene: list[Finding] = []
     for index, group in enumerate(groups):
         if sides[byte_groups[index]] != sides[index]:
             leaks.append(finding(index, byte_groups[index], Kind.BYTE_COPY, 1.0, None))
