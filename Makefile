@@ -6,10 +6,12 @@ INSTALLED := $(VENV)/.teabud-installed
 DEV_INSTALLED := $(VENV)/.teabud-dev-installed
 PEERS := $(VENV)/teabud-peers
 
-# A compiled mmcv is tied to its torch and shares its folder with mmcv-lite, so beside one
-# neither the pins nor mmcv-lite may be installed.
-COMPILED_MMCV = $(shell $(BIN)/python -m pip show mmcv 2>/dev/null | grep -c '^Name: mmcv$$')
-STACK = $(if $(filter 1,$(COMPILED_MMCV)),-e ".[mm]",-e ".[lite]" -c requirements/constraints.txt)
+# A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
+# Beside one, all three are left as they are.
+PRESENT = $(shell $(BIN)/python -m pip list --format=freeze)
+AROUND_COMPILED = -e ".[mm]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
+DEFAULT_STACK = -e ".[lite]" -c requirements/constraints.txt
+STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
 .PHONY: install demo test lint bench
 

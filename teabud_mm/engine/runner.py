@@ -66,6 +66,7 @@ class TeabudRunner(Runner):
         cfg, labelled = resolve(cfg)
         labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
+        cfg.setdefault("experiment_name", Path(cfg.work_dir).name)
         # MMEngine prints the config several times, and formatting it takes most of a second.
         with blaming_the_config():
             runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
@@ -185,6 +186,10 @@ class TeabudRunner(Runner):
             )
         self.call_hook("before_save_checkpoint", checkpoint=checkpoint)
         write_checkpoint(checkpoint, Path(out_dir, filename))
+
+    def build_visualizer(self, visualizer: dict) -> Any:
+        # Under a name already in use, MMEngine would hand back an earlier run's, with its folder.
+        return super().build_visualizer(dict(visualizer, name=self.experiment_name))
 
     def dump_config(self) -> None:
         """``train`` and ``test`` write it, once an earlier run's is safe."""
