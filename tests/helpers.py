@@ -1,10 +1,15 @@
 import numpy as np
+import pytest
 import torch
 from mmengine.registry import init_default_scope
 from PIL import Image
 
 from teabud_mm.analysis.complexity import build_detector
 from teabud_mm.engine.config import load_config
+
+needs_cpu_float16 = pytest.mark.skipif(
+    torch.__version__ < "2.3", reason="float16 on the CPU stands in for CUDA, and needs torch 2.3"
+)
 
 
 def detector(name, classes=1, seed=0):

@@ -7,7 +7,8 @@ import io
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import torch
 from mmengine.utils import apply_to
@@ -35,6 +36,7 @@ def read_checkpoint(path: str | Path) -> dict:
         raise UserError(f"there is no checkpoint at {path}")
     try:
         with Path(path).open("rb") as file:
+            _refuse_other_formats(file)
             checkpoint = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise UserError(
@@ -76,6 +78,15 @@ def differences(saved: Any, current: Any, key: str = "") -> Iterator[str]:
         yield from differences(dict(enumerate(saved)), dict(enumerate(current)), key)
     elif type(saved) is Tensor or saved != current:
         yield f"{key[1:]} was {saved!r} and is now {current!r}"
+
+
+def _refuse_other_formats(file: BinaryIO) -> None:
+    """Older torch hands its tar format and TorchScript to loaders that ignore ``weights_only``."""
+    is_zip = file.read(4) == b"PK\x03\x04"
+    with ZipFile(file) as archive:
+        if not is_zip or any(name.endswith("constants.pkl") for name in archive.namelist()):
+            raise pickle.UnpicklingError
+    file.seek(0)
 
 
 def _dig(value: object, *keys: str) -> Any:

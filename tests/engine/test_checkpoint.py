@@ -47,6 +47,17 @@ def test_a_pickled_program_is_refused(tiny_set, tmp_path, capsys):
     assert not (tmp_path / "ran").exists()
 
 
+def test_torchscript_and_the_old_format_never_reach_torch(tmp_path, monkeypatch):
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(str(tmp_path / "script.pth"))
+    torch.save({}, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    loads = []
+    monkeypatch.setattr(torch, "load", lambda *args, **kwargs: loads.append(args))
+    for name in ("script.pth", "old.pth"):
+        with pytest.raises(UserError, match="not a"):
+            read_checkpoint(tmp_path / name)
+    assert not loads
+
+
 def test_code_and_types_named_in_a_checkpoint_are_never_used(tiny_run, tiny_set, tmp_path):
     checkpoint = read_checkpoint(tiny_run / "last.pth")
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"

@@ -3,7 +3,9 @@ import torch
 from torch import nn
 
 from teabud_mm.engine.optimizer import DivergedError, RecipeOptimConstructor
-from tests.helpers import detector
+from tests.helpers import detector, needs_cpu_float16
+
+AMP_DEVICES = [(), pytest.param(("cpu",), marks=needs_cpu_float16)]
 
 
 def wrap(model, **settings):
@@ -11,7 +13,7 @@ def wrap(model, **settings):
     return RecipeOptimConstructor(dict(optimizer=optimizer, **settings))(model)
 
 
-@pytest.mark.parametrize("amp_devices", [(), ("cpu",)])
+@pytest.mark.parametrize("amp_devices", AMP_DEVICES)
 @pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net"])
 def test_every_parameter_is_in_the_optimizer_once_and_has_a_gradient(name, amp_devices):
     model = detector(name).train()
@@ -39,7 +41,7 @@ def test_only_biases_and_norm_scales_escape_decay():
         assert any(name.endswith(ending) for name in decay)
 
 
-@pytest.mark.parametrize("amp_devices", [(), ("cpu",)])
+@pytest.mark.parametrize("amp_devices", AMP_DEVICES)
 def test_gradients_are_summed_clipped_and_survive_a_checkpoint(amp_devices):
     def fresh():
         model = nn.Linear(1, 1, bias=False)

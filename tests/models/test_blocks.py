@@ -10,6 +10,7 @@ from torch import nn
 
 from teabud_mm.models import layers
 from teabud_mm.models.layers.area_attention import ABlock
+from tests.helpers import detector, needs_cpu_float16
 
 
 def randomised(block):
@@ -229,6 +230,7 @@ def test_fusion_by_hand(fusion, expected):
     assert module(maps).flatten().tolist() == pytest.approx(expected, rel=1e-6)
 
 
+@needs_cpu_float16
 def test_tssa_survives_sums_that_overflow_float16():
     torch.manual_seed(0)
     layer, x = layers.TSSA(128), torch.randn(1, 128, 20, 20) * 100
@@ -238,8 +240,6 @@ def test_tssa_survives_sums_that_overflow_float16():
 
 
 def test_ablock_keeps_its_initial_weights_inside_a_detector():
-    from tests.helpers import detector
-
     blocks = [module for module in detector("tsf_net").modules() if isinstance(module, ABlock)]
     convs = [layer for block in blocks for layer in block.modules() if isinstance(layer, nn.Conv2d)]
     assert len(blocks) == 8

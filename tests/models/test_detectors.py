@@ -6,7 +6,7 @@ from mmyolo.models.dense_heads import YOLOv8Head
 from torch.nn.functional import interpolate
 
 from teabud_mm.models.necks import BiFPN, GraphNeck, P2ABiFPN
-from tests.helpers import detector, random_boxes
+from tests.helpers import detector, needs_cpu_float16, random_boxes
 
 STRIDES = dict(yolo11n=(8, 16, 32), yolo_lmtb=(8, 16, 32), tsf_net=(4, 8, 16))
 
@@ -33,6 +33,7 @@ def test_a_batch_of_background_reaches_every_parameter(name):
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
 
 
+@needs_cpu_float16
 def test_loss_in_mixed_precision_is_that_of_float32():
     head = detector("yolo11n").bbox_head.train()
     maps = [torch.randn(1, width, side, side) for width, side in ((64, 80), (128, 40), (256, 20))]
