@@ -3,14 +3,18 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from teabud_mm.annotations.images import IMAGE_SUFFIXES
 from teabud_mm.annotations.paths import typed_path
 from teabud_mm.annotations.text import read_text
 from teabud_mm.errors import DataError, UserError
+
+NO_VALUE = ("", "nan", "n/a", "#n/a")
 
 
 def named_groups(paths: Sequence[Path], group_by: str, column: str | None) -> list[object]:
@@ -39,8 +43,7 @@ def _from_pattern(paths: Sequence[Path], pattern: str) -> list[set]:
     return [{match.groups() or match[0]} if match else set() for match in matches]
 
 
-def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[set]:
-    """The first column names the image, by the end of its path or without its extension."""
+def _read_rows(table: Path) -> list[list[str]]:
     text = read_text(table)
     try:
         readings = [list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t"]
@@ -51,17 +54,24 @@ def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[
     rows = [[cell.strip() for cell in row] for row in rows if sum(map(bool, row)) > 1]
     if not rows:
         raise DataError([f"{table}: needs a column of images and a column of groups"])
-    header = rows[0]
-    if (column and column not in header) or (not column and sum(map(bool, header)) > 2):
-        raise UserError(
-            f"pass --group-column with one of {table}'s columns: {', '.join(header[1:])}"
-        )
-    position = header.index(column) if column else 1
+    return rows
+
+
+def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[set]:
+    """One column names the images, by the ends of their paths, with or without the extension."""
+    columns = list(zip_longest(*_read_rows(table), fillvalue=""))
+    stems = {(path.stem,) for path in paths}
+    images = max(columns, key=lambda cells: sum(_key(typed_path(x))[-1:] in stems for x in cells))
+    others = [cells for cells in columns if cells is not images and any(cells)]
+    chosen = [cells for cells in others if not column or _folded(cells[0]) == _folded(column)]
+    if len(chosen) != 1:
+        titles = ", ".join(cells[0] for cells in others)
+        raise UserError(f"pass --group-column with one of {table}'s columns: {titles}")
 
     by_ending = defaultdict(set)
-    for row in rows:
-        if len(row) > position and row[position]:
-            by_ending[_key(typed_path(row[0]))].add(row[position])
+    for image, group in zip(images, map(_folded, chosen[0]), strict=True):
+        if group not in NO_VALUE:
+            by_ending[_key(typed_path(image))].add(group)
     by_name = defaultdict(list)
     for ending in by_ending:
         by_name[ending[-1:]].append(ending)
@@ -74,6 +84,10 @@ def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[
         return set().union(*(by_ending[ending] for ending in exact or endings))
 
     return list(map(groups_of, paths))
+
+
+def _folded(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def _key(path: Path) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from teabud_mm.annotations.images import IMAGE_SUFFIXES
-from teabud_mm.annotations.text import read_text
+from teabud_mm.annotations.text import clean_name, read_text
 from teabud_mm.errors import DataError
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
@@ -77,11 +77,12 @@ def nearest_class_list(label_folder: Path, homes: frozenset[Path]) -> tuple[str,
         for path in (folder / name for name in CLASS_LISTS):
             if any(map(folder.is_relative_to, homes)) and path.is_file():
                 lines = read_text(path).strip().split("\n")
-                return checked_names([line.strip() for line in lines], path)
+                return checked_names(lines, path)
     return None
 
 
 def checked_names(names: list[str], path: Path) -> tuple[str, ...]:
+    names = list(map(clean_name, names))
     if not names or not all(names):
         raise DataError([f"{path}: a class name is empty"])
     name, count = Counter(names).most_common(1)[0]

@@ -1,11 +1,12 @@
 """Read a dataset whole, and report all of its faults at once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
+from typing import Any
 
 from teabud_mm.annotations.data_yaml import MissingSplitError
-from teabud_mm.annotations.holdout import hold_out
+from teabud_mm.annotations.holdout import hold_out, photo_key
 from teabud_mm.annotations.label_cache import parse_or_recall
 from teabud_mm.annotations.label_files import nearest_class_list
 from teabud_mm.annotations.layout import Layout, find_layout
@@ -16,21 +17,10 @@ from teabud_mm.errors import DataError
 
 
 def read_dataset(
-    data: str | Path,
-    splits: Sequence[str] | None = ("train", "val"),
-    classes: Sequence[str] | None = None,
-    single_class: bool = False,
-    divide: bool = True,
+    data: str | Path, splits: Sequence[str] | None = ("train", "val"), **options: Any
 ) -> LabelledSet:
-    """Read a data.yaml, a COCO json, a folder or a named dataset; raise all its faults together.
-
-    Args:
-        splits: None reads those that there are.
-        classes: A model's classes. The data's are matched to them by name.
-        single_class: Merge all classes into one.
-        divide: Hold a val split out of data that has none.
-    """
-    labelled = inspect_dataset(data, splits, classes, single_class, divide)
+    """As :func:`inspect_dataset`, but raise the faults, all together."""
+    labelled = inspect_dataset(data, splits, **options)
     if labelled.faults:
         raise DataError(labelled.faults)
     return labelled
@@ -42,11 +32,21 @@ def inspect_dataset(
     classes: Sequence[str] | None = None,
     single_class: bool = False,
     divide: bool = True,
+    trained_on: Container[int] | None = None,
 ) -> LabelledSet:
-    """As :func:`read_dataset`, but return the sound images with the others' faults."""
+    """Read a data.yaml, a COCO json, a folder or a named dataset, as far as it is sound.
+
+    Args:
+        splits: None reads those that there are.
+        classes: A model's classes. The data's are matched to them by name.
+        single_class: Merge all classes into one.
+        divide: Hold a val split out of data that has none.
+        trained_on: The ``photo_key`` of each photo that a model has seen. With these, the val
+            split of data that has none is all the other photos.
+    """
     layout = find_layout(data)
     if divide and "val" not in layout.splits and "train" in layout.splits:
-        _hold_out(layout)
+        _hold_out(layout, trained_on)
     paths, faults = _list_splits(layout, splits, data)
     sources = {image: layout.label_source(image) for images in paths.values() for image in images}
     folder_pairs = {(os.path.dirname(x), os.path.dirname(y or x)) for x, y in sources.items()}  # noqa: PTH120
@@ -81,7 +81,7 @@ def inspect_dataset(
     return LabelledSet(parsed.classes, records, homes, coco_files, tuple(notes), tuple(faults))
 
 
-def _hold_out(layout: Layout) -> None:
+def _hold_out(layout: Layout, trained_on: Container[int] | None) -> None:
     def has_labels(image: Path) -> bool:
         if image in layout.coco:
             return layout.coco[image].has_labels(image)
@@ -91,10 +91,16 @@ def _hold_out(layout: Layout) -> None:
     ratios = {
         x: share for x, share in layout.ratios.items() if x == "train" or x not in layout.splits
     }
-    divided = hold_out(list(dict.fromkeys(layout.splits["train"]())), has_labels, ratios)
-    layout.splits.update({split: images.copy for split, images in divided.items()})
-    sizes = ", ".join(f"{len(images)} {split}" for split, images in divided.items())
-    layout.notes.append(f"the data has no val split, so it is divided by name: {sizes}")
+    images = list(dict.fromkeys(layout.splits["train"]()))
+    if trained_on is None or "test" in ratios:
+        rule, divided = "by name", hold_out(images, has_labels, ratios)
+    else:
+        rule, divided = "by what the model was trained on", dict(train=[], val=[])
+        for image in images:
+            divided["train" if photo_key(image) in trained_on else "val"].append(image)
+    layout.splits.update({split: own.copy for split, own in divided.items()})
+    sizes = ", ".join(f"{len(own)} {split}" for split, own in divided.items())
+    layout.notes.append(f"the data has no val split, so it is divided {rule}: {sizes}")
 
 
 def _list_splits(

@@ -25,6 +25,11 @@ class LabelledImage:
     ignored_xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     ignored_class_id: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
+    @property
+    def name(self) -> str:
+        """The file's name as valid text, even if a zip from Windows left it in another encoding."""
+        return self.path.name.encode(errors="replace").decode()
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:

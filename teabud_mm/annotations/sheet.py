@@ -64,7 +64,7 @@ def draw_sheet(
             ):
                 corners = list(xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
                 axes.add_collection(PolyCollection(corners, facecolors="none", **style), False)
-            axes.set_title(f"{panel.image.path.name[:48]}\n{panel.caption}", size=9)
+            axes.set_title(f"{panel.image.name[:48]}\n{panel.caption}", size=9)
             axes.axis("off")
         names = [dashed_name, *classes[:MAX_LEGEND_CLASSES]]
         keys = [Line2D([], [], color="white", **dashed)]

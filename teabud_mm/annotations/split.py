@@ -1,6 +1,7 @@
 """A new split in which no pixels, and no group that the user names, are on two sides."""
 
 import random
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from teabud_mm.annotations.leaks import Kind, connected_groups, find_links
 from teabud_mm.annotations.paths import SPLITS
 from teabud_mm.annotations.reader import read_dataset
 from teabud_mm.annotations.records import LabelledImage
-from teabud_mm.errors import UserError
+from teabud_mm.errors import DataError, UserError
 from teabud_mm.parallel import map_in_threads
 
 
@@ -51,6 +52,9 @@ def split_dataset(
     labelled = read_dataset(source, splits=None, divide=False)
     labelled.refuse_output(out, "name a folder outside it")
     images = sorted({x.path: x for x in labelled.images}.values(), key=lambda x: str(x.path))
+    unlistable = [x.path for x in images if re.search("[\n\r\ud800-\udfff]", str(x.path))]
+    if unlistable:
+        raise DataError([f"{str(x)!a}: rename it to one line of UTF-8" for x in unlistable])
     groups = _groups(images, group_by, group_column)
     divided = _divide(groups, dict(zip(SPLITS, ratios, strict=False)), seed)
 

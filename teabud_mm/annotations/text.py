@@ -1,5 +1,7 @@
 """Text files of a dataset."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +20,11 @@ def read_text(path: Path) -> str:
         raise DataError([f"{path}:{line}: not UTF-8 text; save the file as UTF-8"]) from error
     except OSError as error:
         raise DataError([f"{path}: {error.strerror}"]) from error
+
+
+def clean_name(text: str) -> str:
+    """One spelling for names that look the same, and no codes that a terminal would obey."""
+    return unicodedata.normalize("NFC", " ".join(re.sub(r"[\0-\x1f\x7f-\x9f]", " ", text).split()))
 
 
 def parse_each(

@@ -1,6 +1,7 @@
 """The ``teabud`` command. A command imports torch only when it runs, so that help is quick."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     arguments = vars(parser.parse_args(argv))
     command = arguments.pop("command")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may lie outside its encoding.
     warnings.filterwarnings("ignore", "torch.meshgrid")  # MMDetection's, and harmless.
     warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     try:

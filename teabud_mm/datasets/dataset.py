@@ -53,7 +53,9 @@ class PhotoDataset(BaseDataset):
         labelled = self.data
         if not isinstance(labelled, LabelledSet):
             classes = self._metainfo.get("classes")
-            labelled = read_dataset(labelled, [self.split], classes, self.single_class)
+            labelled = read_dataset(
+                labelled, [self.split], classes=classes, single_class=self.single_class
+            )
         self.data = ""  # Spawned workers would each get a copy of the whole set.
         self._metainfo["classes"] = labelled.classes
         images = labelled.splits[self.split]

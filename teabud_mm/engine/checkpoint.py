@@ -104,6 +104,7 @@ def _well_formed(checkpoint: dict) -> bool:
         and isinstance(weights, dict)
         and all(map(torch.is_tensor, weights.values()))
         and type(checkpoint["meta"].get("epoch")) is int
+        and getattr(checkpoint["meta"].get("trained_on"), "ndim", None) == 1
         and all(
             type(_dig(checkpoint, "meta", "settings", name)) is kind
             for name, kind in SETTING_TYPES.items()

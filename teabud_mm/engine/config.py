@@ -17,6 +17,7 @@ from mmengine import Config
 from teabud_mm.annotations import LabelledSet, read_dataset
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config_files import RECIPES, find_config
+from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
 
@@ -90,8 +91,8 @@ def load_config(name_or_path: str, options: dict | None = None, **settings: Any)
 def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     """Read the data, and return it with a copy of ``cfg`` in which every value is in place.
 
-    To train, the classes come from the data. Without a ``train_dataloader``, those in the test
-    set's ``metainfo`` are a checkpoint's, and the data's are matched to them.
+    To train, the classes come from the data. Without a ``train_dataloader`` they are those of
+    the checkpoint in ``load_from``, and the data's are matched to them.
     """
     cfg = copy.deepcopy(cfg)
     check_imgsz(cfg.imgsz)
@@ -99,11 +100,12 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     loaders = [cfg[name] for name in LOADERS if cfg.get(name)]
     if cfg.get("train_dataloader"):
         splits = [cfg[name].dataset.split for name in LOADERS[:2] if cfg.get(name)]
-        classes = None
+        model_knows = {}
     else:
-        splits = [cfg.test_dataloader.dataset.split]
-        classes = cfg.test_dataloader.dataset.get("metainfo", {}).get("classes")
-    labelled = read_dataset(cfg.data, splits, classes, cfg.single_class)
+        splits, saved = [cfg.test_dataloader.dataset.split], read_checkpoint(cfg.load_from)
+        trained_on = set(saved["meta"]["trained_on"].tolist())
+        model_knows = dict(classes=checkpoint_classes(saved), trained_on=trained_on)
+    labelled = read_dataset(cfg.data, splits, single_class=cfg.single_class, **model_knows)
 
     cfg.model.bbox_head.head_module.num_classes = len(labelled.classes)
     densest = max(len(image.xyxy) for image in labelled.images)

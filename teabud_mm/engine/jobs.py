@@ -7,7 +7,7 @@ from typing import Any
 from mmengine import print_log
 
 from teabud_mm.config_files import DATASETS
-from teabud_mm.engine.checkpoint import SETTING_TYPES, checkpoint_classes, read_checkpoint
+from teabud_mm.engine.checkpoint import SETTING_TYPES, read_checkpoint
 from teabud_mm.engine.config import load_config
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import LAST
@@ -31,7 +31,7 @@ def train(
             ``seed``. A resumed run takes those left out from its checkpoint.
     """
     cfg = load_config(config, cfg_options, **settings)
-    resume = resume or cfg.resume
+    resume = resume or (cfg.resume and (cfg.load_from or True))
     last = None if isinstance(resume, bool) else Path(resume)
     folder = Path(
         work_dir
@@ -71,8 +71,7 @@ def test(
     cfg_options: dict | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
-    saved = read_checkpoint(checkpoint)
-    settings = saved["meta"]["settings"]
+    settings = read_checkpoint(checkpoint)["meta"]["settings"]
     if not data and load_config(config).data in DATASETS:
         data = settings["data"]  # The config names no folder of the user's.
     cfg = load_config(
@@ -83,9 +82,7 @@ def test(
         imgsz=imgsz or settings["imgsz"],
     )
     split = split or cfg.test_dataloader.dataset.split
-    cfg.test_dataloader.dataset.update(
-        split=split, metainfo=dict(classes=checkpoint_classes(saved))
-    )
+    cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):
         cfg[part] = None
     folder = work_dir or Path(checkpoint).parent / f"{Path(checkpoint).stem}_on_{split}"

@@ -14,6 +14,7 @@ from torch import nn
 
 from teabud_mm import __version__
 from teabud_mm.annotations import LabelledSet
+from teabud_mm.annotations.holdout import photo_key
 from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder
 from teabud_mm.engine import work_dir
 from teabud_mm.engine.checkpoint import (
@@ -86,6 +87,8 @@ class TeabudRunner(Runner):
 
     def train(self) -> nn.Module:
         """Train, then score the best checkpoint on the val split."""
+        images = self.labelled.splits[self.cfg.train_dataloader.dataset.split]
+        self._trained_on = torch.tensor([photo_key(image.path) for image in images])
         with work_dir.sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
             with blaming_the_config():
                 self._train_loop = self.train_loop
@@ -173,6 +176,7 @@ class TeabudRunner(Runner):
             teabud_mm_version=__version__,
             dataset_meta=dict(classes=self.labelled.classes),
             model=_plain(self.cfg.model),
+            trained_on=self._trained_on,
             settings=settings | dict(seed=int(self.seed), single_class=bool(self.cfg.single_class)),
             # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
             epoch=stock.get("meta", {}).get("epoch", self.epoch),
@@ -227,6 +231,7 @@ class TeabudRunner(Runner):
         context = dict(
             checkpoint=path.name,
             epoch=checkpoint["meta"]["epoch"],
+            data=self.cfg.data,
             split=self.cfg[loader].dataset.split,
             imgsz=self.cfg.imgsz,
             max_detections=self.cfg.model.test_cfg.max_per_img,

@@ -35,7 +35,7 @@ class CocoScores(Scores):
 def ground_truth(results: list[ImageResult], classes: Sequence[str]) -> COCO:
     truths = [result.truth for result in results]
     images = [
-        dict(id=number, file_name=truth.path.name, width=truth.size_wh[0], height=truth.size_wh[1])
+        dict(id=number, file_name=truth.name, width=truth.size_wh[0], height=truth.size_wh[1])
         for number, truth in enumerate(truths, 1)
     ]
     # Ignored boxes of a class become crowds, in which a detection is neither right nor wrong.

@@ -104,6 +104,19 @@ def test_difficult_objects_and_crowds_are_not_objects(tmp_path):
         assert counts == [(0, 1), (1, 0)]
 
 
+@pytest.mark.parametrize("gap", [",", ", ", "\t", " "])
+def test_visdrone_rows_as_people_save_them(tmp_path, gap):
+    write_photo(tmp_path / "a.jpg", gap.join(["2", "3.0", "1e1", "5", "1", "4.0", "0", "0"]) + ",")
+    assert read_train(tmp_path)[0].xyxy.round(3).tolist() == [[2, 3, 12, 8]]
+
+
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    for stem, name in dict(a="th\u00e9 vert", b=" the\u0301\u00a0vert").items():
+        label = write_photo(tmp_path / f"{stem}.jpg").with_suffix(".xml")
+        save(label, voc_text([(name, 1, 1, 9, 9)], (40, 20)))
+    assert read_dataset(tmp_path).classes == ("th\u00e9 vert",)
+
+
 def test_labels_follow_a_photo_that_was_resized(tmp_path):
     save(
         write_photo(tmp_path / "a.jpg").with_suffix(".xml"),

@@ -65,6 +65,7 @@ def test_the_seed_decides_and_the_source_is_untouched(bushes, tmp_path):
         (None, None, None),
         ("bush{0}_{1}.png,{0}", "image,bush\n", None),
         ("bush{0}_{1};B {0}", "", None),
+        ("{0}\t{1}\tbush{0}_{1}.png", "Bush\tShot\tFile\n", "bush"),
         ('D:\\old\\bush{0}_{1}.png,x,"a, {0}"', "\ufeffimage,camera,bush\r\n", "bush"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,18 @@ def test_test_takes_its_settings_from_the_checkpoint(tiny_run, tmp_path):
     assert (metrics["images"], metrics["imgsz"]) == (3, 96)
 
 
+def test_of_an_unsplit_folder_test_scores_all_that_was_not_trained_on(tiny_run, tiny_set, tmp_path):
+    photos = tmp_path / "photos"
+    for split in ("train", "val", "test"):
+        for kind in ("images", "labels"):
+            shutil.copytree(
+                tiny_set.parent / kind / split, photos / f"day{len(split)}", dirs_exist_ok=True
+            )
+    options = ["--data", str(photos), "--work-dir", str(tmp_path / "out")]
+    assert main(["test", "yolo_lmtb", str(tiny_run / "best.pth"), *options]) == 0
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["images"] == 4 + 3
+
+
 def test_real_tea_polygons_train_as_one_class_and_test_so(real_data, tmp_path):
     data = str(real_data / "tea_shoot_1280_raw")
     options = ["--data", data, "--single-class", "--epochs", "1", "--imgsz", "96", "--batch", "8"]
@@ -91,3 +104,15 @@ def test_training_says_when_val_leaks(tiny_set, tmp_path):
     options = ["--data", str(data), "--epochs", "1", "--imgsz", "64"]
     assert main(["train", "yolo11n", *options, "--work-dir", str(tmp_path / "run")]) == 0
     assert "Val leaks: 1 of its 4 images" in next(tmp_path.glob("run/*/*.log")).read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_in_another_encoding(tiny_set, tmp_path, capsys):
+    data = shutil.copytree(tiny_set.parent, tmp_path / "data")
+    for path in data.glob("*/val/synthetic_0000.*"):
+        path.rename(path.with_stem(os.fsdecode("茶芽".encode("gbk"))))
+    out = ["--work-dir", str(tmp_path / "run")]
+    assert main(["check", str(data), *out]) == 0
+    assert main(["train", "yolo11n", "--data", str(data), "--epochs=1", "--imgsz=64", *out]) == 0
+    assert main(["split", str(data), str(tmp_path / "split")]) == 2
+    assert "rename it" in capsys.readouterr().err

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from teabud_mm.annotations.formats.boxes import Box, Labels, labelled_frame, number, pixel_box
 from teabud_mm.annotations.paths import ImageFinder
-from teabud_mm.annotations.text import parse_each, read_text
+from teabud_mm.annotations.text import clean_name, parse_each, read_text
 from teabud_mm.errors import DataError
 
 TABLES = dict(images=("id", "file_name"), annotations=("image_id",), categories=("id", "name"))
@@ -65,7 +65,9 @@ class CocoFile:
         def parse(annotation: dict) -> Box:
             name = self._names.get(str(annotation.get("category_id")))
             if not name:
-                raise ValueError(f"there is no category {annotation.get('category_id')}")
+                raise ValueError(
+                    f"there is no category {annotation.get('category_id')} with a name"
+                )
             bbox = annotation.get("bbox")
             if not isinstance(bbox, list) or len(bbox) != 4:
                 raise ValueError("`bbox` must be [x, y, width, height]")
@@ -80,9 +82,8 @@ class CocoFile:
     def _table(self, table: str) -> list[dict]:
         if not self.is_coco:
             raise DataError([f"{self.path}: not COCO json, which has lists of {', '.join(TABLES)}"])
-        keys = set(TABLES[table])
         for position, entry in enumerate(self._content[table], 1):
-            if not isinstance(entry, dict) or not entry.keys() >= keys:
+            if not isinstance(entry, dict) or None in map(entry.get, TABLES[table]):
                 needed = " and ".join(TABLES[table])
                 raise DataError([f"{self.path}: entry {position} of `{table}` needs {needed}"])
         return self._content[table]
@@ -96,7 +97,9 @@ class CocoFile:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        return {str(entry["id"]): str(entry["name"]).strip() for entry in self._table("categories")}
+        return {
+            str(entry["id"]): clean_name(str(entry["name"])) for entry in self._table("categories")
+        }
 
     @cached_property
     def _classes(self) -> tuple[str, ...]:

@@ -19,11 +19,17 @@ CLASSES = (
     "motor",
 )
 IGNORED_REGION, OTHERS = 0, 11
-_ROW = re.compile(r"^[ \t]*(?:[-+.\deE]+[ \t]*,[ \t]*){7}[-+.\deE]+[, \t]*$", re.MULTILINE)
+# Eight values, which no YOLO line has, and the sixth a whole number.
+_ROWS = [
+    re.compile(
+        rf"^[ \t]*(?:[-+.\deE]+{gap}){{5}}\d+(?:\.0*)?(?:{gap}[-+.\deE]+){{2}}[, \t]*$", re.M
+    )
+    for gap in (r"[ \t]*,[ \t]*", r"[ \t]+")
+]
 
 
 def is_visdrone(text: str) -> bool:
-    return "," in text and _ROW.search(text) is not None
+    return any(row.search(text) for row in _ROWS)
 
 
 def parse_visdrone(path: Path, text: str, size_wh: tuple[int, int]) -> Labels:
@@ -33,7 +39,7 @@ def parse_visdrone(path: Path, text: str, size_wh: tuple[int, int]) -> Labels:
 
 
 def _parse_line(line: str, size_wh: tuple[int, int]) -> Box | None:
-    fields = line.split(",")
+    fields = line.split("," if "," in line else None)
     if len(fields) != 8:
         raise ValueError(f"{len(fields)} value(s), but a VisDrone row has 8")
     left, top, width, height, score, category, _, _ = map(number, fields)

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
 
 from teabud_mm.annotations.formats.boxes import Box, Labels, labelled_frame, number, pixel_box
-from teabud_mm.annotations.text import parse_each
+from teabud_mm.annotations.text import clean_name, parse_each
 from teabud_mm.errors import DataError
 
 
@@ -35,7 +35,7 @@ def parse_voc(path: Path, text: str, size_wh: tuple[int, int]) -> Labels:
     )
 
     def parse_object(element: ElementTree.Element) -> Box:
-        name = element.findtext("name", "").strip()
+        name = clean_name(element.findtext("name", ""))
         corners = [element.findtext(f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")]
         if not name or None in corners:
             raise ValueError("an object needs a <name>, and a <bndbox> with xmin, ymin, xmax, ymax")
