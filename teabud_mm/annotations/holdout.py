@@ -1,7 +1,6 @@
 """Dividing images by ratio: the rule itself, and the default for photos that come unsplit."""
 
 import hashlib
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from os.path import commonprefix
@@ -12,9 +11,13 @@ MIN_RUN_LENGTH = 10
 
 
 def photo_key(path: Path) -> int:
-    """A number by which a photo is known again after its folder has moved or grown."""
-    identity = os.fsencode(f"{path.name} {path.stat().st_size}")
-    return int.from_bytes(hashlib.sha256(identity).digest()[:7], "big")
+    """A number by which a photo is known again, moved or renamed, without reading all of it."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(size // 2)
+        return int.from_bytes(
+            hashlib.sha256(b"%d %b" % (size, file.read(8192))).digest()[:7], "big"
+        )
 
 
 def deal(sizes: Sequence[int], ratios: Mapping[str, float]) -> list[str]:
