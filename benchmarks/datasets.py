@@ -80,11 +80,11 @@ def measure(root: Path, count: int) -> None:
     for name, seconds in median_seconds(openers, rounds=3).items():
         print(f"  warm opening,  {name:<12}{seconds:8.2f} s")
 
-    command = "import sys; from teabud_mm.cli import main; sys.exit(main())"
+    command = "from teabud_mm.cli import main; main(); print(open('/proc/self/status').read())"
     arguments = ["check", root / "set", "--work-dir", root / "report"]
     start = time.perf_counter()
-    run = subprocess.Popen([sys.executable, "-c", command, *arguments], stdout=subprocess.DEVNULL)
-    peak = os.wait4(run.pid, 0)[2].ru_maxrss / 1e6
+    output = subprocess.check_output([sys.executable, "-c", command, *arguments], text=True)
+    peak = int(output.partition("VmHWM:")[2].split()[0]) / 1e6
     seconds = time.perf_counter() - start
     leaks = json.loads((root / "report/report.json").read_text())["leaks"]
     gaps = [int(Path(x["image"]).stem) - int(Path(x["partner"]).stem) for x in leaks]

@@ -4,6 +4,7 @@ import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import torch
 from mmengine import Config
@@ -67,7 +68,9 @@ class TeabudRunner(Runner):
         cfg, labelled = resolve(cfg)
         labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
-        cfg.setdefault("experiment_name", Path(cfg.work_dir).name)
+        # MMEngine shares one logger among runs of the same name and second.
+        folder = Path(cfg.work_dir).absolute()
+        cfg.setdefault("experiment_name", f"{folder.name}_{crc32(bytes(folder)):08x}")
         # MMEngine prints the config several times, and formatting it takes most of a second.
         with blaming_the_config():
             runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))

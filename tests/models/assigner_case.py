@@ -1,7 +1,8 @@
 """Random assigner inputs, for the tests and the benchmark. Run alone, it prints a peak in bytes."""
 
-import resource
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -28,9 +29,13 @@ def assigner_inputs(seed, batch, boxes, size_hw, strides, sizes, classes=1):
     return predicted, scores, priors, labels, torch.tensor(truth).view(batch, boxes, 4), real
 
 
+def memory(field):
+    """In bytes. getrusage() would report the peak of the process that started this one."""
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 if __name__ == "__main__":
     inputs = assigner_inputs(0, 32, 1000, (640, 640), (4, 8, 16), (8, int(sys.argv[1])))
-    with open("/proc/self/statm") as statm:  # noqa: PTH123
-        before = int(statm.read().split()[1]) * resource.getpagesize()
+    before = memory("VmRSS")
     assert SparseTaskAlignedAssigner()(*inputs)["fg_mask_pre_prior"].sum() > 32 * 1000
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before)
+    print(memory("VmHWM") - before)
