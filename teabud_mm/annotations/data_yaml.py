@@ -4,6 +4,7 @@ from pathlib import Path
 
 import yaml
 
+from teabud_mm.annotations.formats.yolo import MAX_CLASSES
 from teabud_mm.annotations.label_files import checked_names
 from teabud_mm.annotations.paths import SPLIT_ALIASES, normalised, split_named_in, typed_path
 from teabud_mm.annotations.text import read_text
@@ -54,6 +55,10 @@ def find_yaml(folder: Path) -> Path | None:
 
 def yaml_names(content: dict, path: Path) -> tuple[str, ...] | None:
     names = content.get("names")
+    if names is None and "nc" in content:
+        if content["nc"] not in map(str, range(1, MAX_CLASSES + 1)):
+            raise DataError([f"{path}: `nc` must be a number from 1 to {MAX_CLASSES}"])
+        names = list(map(str, range(int(content["nc"]))))
     if names is None:
         return None
     if isinstance(names, dict):

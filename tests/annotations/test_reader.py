@@ -156,6 +156,8 @@ def test_class_names_stay_text(tmp_path, names):
     ("yaml", "cause"),
     [
         ("nc: 3\nnames: [a, b]", "`nc`"),
+        ("nc: 1", r"a\.txt:2: the class id 1 is out of range"),
+        ("nc: many", "`nc` must be a number"),
         ("names: [a, a]", "2 times"),
         ("names: {0: a, 2: b}", "without a gap"),
         ("names: a b", "must be a list"),
