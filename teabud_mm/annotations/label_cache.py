@@ -3,7 +3,6 @@
 One entry covers one request, and is named after the size and times of all its files.
 """
 
-import hashlib
 import io
 import json
 import os
@@ -17,8 +16,8 @@ import numpy as np
 from filelock import FileLock
 
 from teabud_mm.annotations.parsing import Parsed, Request, parse_all
-from teabud_mm.annotations.records import LabelledImage
-from teabud_mm.cache_folder import cache_folder, file_stamp, remove_unused
+from teabud_mm.annotations.records import LabelledImage, enclosing_folder
+from teabud_mm.cache_folder import cache_folder, entry_name, file_stamp, remove_unused
 from teabud_mm.files import write_atomically
 
 PARSER_VERSION = 1  # Raise it whenever the same files would give other records.
@@ -34,8 +33,7 @@ def parse_or_recall(request: Request, dataset_folders: frozenset[Path]) -> Parse
     except OSError:  # Parsing names the file.
         return parse_all(request)
     settings = (request.id_names, request.layout.names, request.classes, request.single_class)
-    key = ascii((PARSER_VERSION, stamps, settings)).encode()
-    entry = folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+    entry = folder / entry_name((PARSER_VERSION, stamps, settings), ".npz")
     with suppress(OSError, EOFError, ValueError, BadZipFile):
         os.utime(entry)
         return _load(entry, list(request.sources))
@@ -43,7 +41,7 @@ def parse_or_recall(request: Request, dataset_folders: frozenset[Path]) -> Parse
     newest = max((max(stamp[2:]) for stamp in stamps if stamp), default=0) / 1e9
     settled = newest < time.time() - SETTLE_SECONDS
     parsed = parse_all(request)
-    in_dataset = any(folder.resolve().is_relative_to(home.resolve()) for home in dataset_folders)
+    in_dataset = enclosing_folder(folder, dataset_folders)
     if settled and parsed.images and not parsed.faults and not in_dataset:
         with suppress(OSError):  # The labels are read; only the next opening is slower.
             folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -138,7 +138,6 @@ def _read_folder(layout: Layout, root: Path) -> None:
     for file in files:
         by_split[split_named_in(str(file.path.relative_to(root)))].append(file)
     if "train" in by_split:
-        by_split.pop(None, None)
         layout.splits = {x: partial(_images_of, layout, own) for x, own in by_split.items() if x}
         return
     images = _images_of(layout, files) or images

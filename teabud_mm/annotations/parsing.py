@@ -96,10 +96,11 @@ def _read_labels(
     if image in request.layout.coco:
         return request.layout.coco[image].labels(image, size_wh) if size_wh else Labels([])
     text = read_text(source)
-    parse = parse_voc if source.suffix.lower() == ".xml" else is_visdrone(text) and parse_visdrone
-    if parse:
-        return parse(source, text, size_wh) if size_wh else Labels([])
-    return parse_yolo(source, text, request.id_names[source.parent])
+    is_xml = source.suffix.lower() == ".xml"
+    if not is_xml and not is_visdrone(text):
+        return parse_yolo(source, text, request.id_names[source.parent])
+    parse = parse_voc if is_xml else parse_visdrone
+    return parse(source, text, size_wh) if size_wh else Labels([])
 
 
 def _data_classes(

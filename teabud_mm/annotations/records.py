@@ -10,6 +10,11 @@ from teabud_mm.errors import UserError
 ANY_CLASS = -1
 
 
+def enclosing_folder(path: Path, folders: frozenset[Path]) -> Path | None:
+    """The one of ``folders`` that holds ``path``, with links followed."""
+    return next((x for x in folders if path.resolve().is_relative_to(x.resolve())), None)
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
     """One photo. Its size and boxes are in pixels of the upright picture, as a viewer shows it.
@@ -54,12 +59,11 @@ class LabelledSet:
         return [image for images in self.splits.values() for image in images]
 
     def refuse_output(self, folder: Path, cure: str) -> None:
-        for home in self.folders:
-            if folder.resolve().is_relative_to(home.resolve()):
-                raise UserError(
-                    f"{folder.absolute()} is inside the dataset's folder {home}, where nothing "
-                    f"is written; {cure}"
-                )
+        if home := enclosing_folder(folder, self.folders):
+            raise UserError(
+                f"{folder.absolute()} is inside the dataset's folder {home}, where nothing "
+                f"is written; {cure}"
+            )
 
     def __deepcopy__(self, memo: dict) -> "LabelledSet":
         """Nothing changes a set, so the configs that MMEngine keeps copying may share it."""

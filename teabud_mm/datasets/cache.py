@@ -6,7 +6,6 @@ and later runs share what they have in common. The pages are the kernel's to rec
 """
 
 import errno
-import hashlib
 import mmap
 import os
 import shutil
@@ -19,7 +18,13 @@ from filelock import FileLock
 
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.annotations.images import decode, fit_long_side
-from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder, file_stamp, remove_unused
+from teabud_mm.cache_folder import (
+    CACHE_VARIABLE,
+    cache_folder,
+    entry_name,
+    file_stamp,
+    remove_unused,
+)
 from teabud_mm.errors import DataError, UserError
 from teabud_mm.files import write_atomically
 from teabud_mm.parallel import map_in_threads
@@ -63,8 +68,8 @@ class ImageCache:
         return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
 
     def _entry(self, path: Path) -> str:
-        key = ascii((file_stamp(path), self.long_side, DECODER_VERSION)).encode()
-        return str(self.folder / (hashlib.sha256(key).hexdigest()[:32] + SUFFIX))
+        key = (file_stamp(path), self.long_side, DECODER_VERSION)
+        return str(self.folder / entry_name(key, SUFFIX))
 
     def _size(self, image: LabelledImage) -> int:
         width, height = fit_long_side(image.size_wh, self.long_side)

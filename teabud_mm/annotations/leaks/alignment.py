@@ -7,12 +7,13 @@ import numpy as np
 
 from teabud_mm.annotations.leaks.fingerprint import Fingerprint, turned
 
+SAME_PIXELS = 0.93  # The agreement from which two images count as the same pixels.
 MAX_DISTANCE = 56
 MIN_INLIERS = 6
 MAX_ZOOM = 3
 BLOCK = 24
 MIN_CONTRAST = 1.0
-# A copy may have been blurred; these are tried on either side, in pixels at the working size.
+# A copy may have been blurred; these are tried on the sharper side, in pixels at the working size.
 BLURS = (1.5, 3.0)
 
 
@@ -40,17 +41,15 @@ def match_keypoints(first: Fingerprint, second: Fingerprint) -> np.ndarray | Non
     return best
 
 
-def overlay_whole(first: np.ndarray, second: np.ndarray, turn: int, enough: float) -> Overlay:
+def overlay_whole(first: np.ndarray, second: np.ndarray, turn: int) -> Overlay:
     aligned = cv2.resize(turned(first, turn), second.shape[1::-1])
-    return Overlay(_agreement(aligned, second, np.ones(second.shape, bool), enough), (1.0, 1.0))
+    return Overlay(_agreement(aligned, second, np.ones(second.shape, bool)), (1.0, 1.0))
 
 
-def overlay_part(
-    first: np.ndarray, second: np.ndarray, matrix: np.ndarray, enough: float
-) -> Overlay:
+def overlay_part(first: np.ndarray, second: np.ndarray, matrix: np.ndarray) -> Overlay:
     zoom_squared = abs(np.linalg.det(matrix[:, :2]))
     if zoom_squared > 1.01:  # Compare at the coarser scale, at which both have the detail.
-        agreement, shared = overlay_part(second, first, cv2.invertAffineTransform(matrix), enough)
+        agreement, shared = overlay_part(second, first, cv2.invertAffineTransform(matrix))
         return Overlay(agreement, shared[::-1])
     size = second.shape[1::-1]
     aligned = cv2.warpAffine(first, matrix, size, borderMode=cv2.BORDER_REFLECT)
@@ -60,10 +59,10 @@ def overlay_part(
     if not width:
         return Overlay(0.0, shared)
     window = np.s_[y : y + height, x : x + width]
-    return Overlay(_agreement(aligned[window], second[window], covered[window] > 0, enough), shared)
+    return Overlay(_agreement(aligned[window], second[window], covered[window] > 0), shared)
 
 
-def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray, enough: float) -> float:
+def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> float:
     """The median, over small blocks, of the correlation of fine detail.
 
     Within a block, any change of tone or colour is about linear, and leaves this near 1. In
@@ -71,7 +70,7 @@ def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray, enough:
     """
     details = [_detail(image) for image in _equal_tones(first, second, valid)]
     best = _median_correlation(details[0], details[1], valid)
-    if best < enough:
+    if best < SAME_PIXELS:
         sharp, soft = sorted(details, key=_sharpness, reverse=True)
         for sigma in BLURS:
             best = max(

@@ -16,17 +16,17 @@ import cv2
 import numpy as np
 
 from teabud_mm.annotations.images import decode, fit_long_side, resize
-from teabud_mm.annotations.leaks.alignment import match_keypoints, overlay_part, overlay_whole
-from teabud_mm.annotations.leaks.fingerprint import (
-    WORK_SIDE,
-    Fingerprint,
-    fingerprint,
+from teabud_mm.annotations.leaks.alignment import (
+    SAME_PIXELS,
+    match_keypoints,
+    overlay_part,
+    overlay_whole,
 )
+from teabud_mm.annotations.leaks.fingerprint import WORK_SIDE, Fingerprint, fingerprint
 from teabud_mm.annotations.leaks.neighbours import near_pairs
 from teabud_mm.errors import DataError
 from teabud_mm.parallel import map_in_threads
 
-SAME_PIXELS = 0.93
 SAME_SCENE = 0.3
 WHOLE_PICTURE = 0.9
 PARTNERS = 4
@@ -164,7 +164,7 @@ def _whole_copies(prints: dict[int, Fingerprint], pictures: _Pictures) -> list[L
     def verify(pair: tuple[int, int]) -> Link:
         turn = int(distances(pair).argmin())
         first, second = map(pictures.grey, pair)
-        return Link(*pair, Kind.COPY, *overlay_whole(first, second, turn, SAME_PIXELS))
+        return Link(*pair, Kind.COPY, *overlay_whole(first, second, turn))
 
     hashes = {index: own.hashes for index, own in prints.items()}
     candidates = _voted_pairs(hashes, key_bytes=3, max_distance=56, min_votes=1)
@@ -184,7 +184,7 @@ def _crops(
         matrix = match_keypoints(prints[pair[0]], prints[pair[1]])
         if matrix is None:
             return None
-        overlay = overlay_part(pictures.grey(pair[0]), pictures.grey(pair[1]), matrix, SAME_PIXELS)
+        overlay = overlay_part(pictures.grey(pair[0]), pictures.grey(pair[1]), matrix)
         if overlay.agreement < SAME_PIXELS:
             return Link(*pair, Kind.SCENE, *overlay) if overlay.agreement >= SAME_SCENE else None
         kind = Kind.COPY if min(overlay.shared) >= WHOLE_PICTURE else Kind.OVERLAP
