@@ -5,12 +5,13 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.teabud-installed
 DEV_INSTALLED := $(VENV)/.teabud-dev-installed
 PEERS := $(VENV)/teabud-peers
+NEXT_TOOLKIT := $(VENV)/teabud-next-toolkit
 
 # A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
 # Beside one, all three are left as they are.
 PRESENT = $(shell $(BIN)/python -m pip list --format=freeze)
-AROUND_COMPILED = -e ".[mm]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
-DEFAULT_STACK = -e ".[lite]" -c requirements/constraints.txt
+AROUND_COMPILED = -e ".[mm,deploy]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
+DEFAULT_STACK = -e ".[lite,deploy]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
 .PHONY: install demo test lint bench
@@ -20,7 +21,7 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/teabud demo
 
-test: $(DEV_INSTALLED)
+test: $(DEV_INSTALLED) $(NEXT_TOOLKIT)
 	$(BIN)/python -m pytest
 
 lint: $(DEV_INSTALLED)
@@ -40,12 +41,15 @@ $(BIN)/python:
 
 $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
 	$(BIN)/python -m pip install $(STACK)
+	$(BIN)/python -m pip install --no-deps -r requirements/converters.txt
 	touch $@
 
 $(DEV_INSTALLED): $(INSTALLED)
 	$(BIN)/python -m pip install $(STACK) -r requirements/dev.txt
 	touch $@
 
-$(PEERS): requirements/bench.txt | $(BIN)/python
-	$(BIN)/python -m pip install --no-deps --upgrade --target $@ -r $<
-	touch $@
+$(PEERS): requirements/bench.txt
+$(NEXT_TOOLKIT): requirements/next-toolkit.txt
+$(PEERS) $(NEXT_TOOLKIT): | $(BIN)/python
+	$(BIN)/python -m pip install --no-deps --upgrade --target $@ -r $^
+	mkdir -p $@ && touch $@

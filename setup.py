@@ -19,5 +19,10 @@ setup(
     package_dir={"teabud_mm": "teabud_mm", "teabud_mm.configs": "configs"},
     package_data={"": ["*.yaml"]},
     install_requires=requirements("core"),
-    extras_require={"mm": requirements("mm"), "lite": requirements("mm", "lite")},
+    extras_require={
+        "mm": requirements("mm"),
+        "lite": requirements("mm", "lite"),
+        "deploy": requirements("deploy"),
+        "board": requirements("board"),
+    },
 )

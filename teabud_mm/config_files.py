@@ -11,6 +11,7 @@ CONFIG_DIR = (
 )
 RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
 DATASETS = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/datasets/*.yaml"))}
+DEPLOY_CONFIGS = {path.stem: path for path in sorted(CONFIG_DIR.glob("deploy/*.py"))}
 
 
 def find_config(name_or_path: str) -> Path:
@@ -20,7 +21,7 @@ def find_config(name_or_path: str) -> Path:
     packaged = {
         path.stem: path
         for path in sorted(CONFIG_DIR.rglob("*.py"))
-        if "_base_" not in path.relative_to(CONFIG_DIR).parts
+        if path.relative_to(CONFIG_DIR).parts[0] not in ("_base_", "deploy")
     }
     if name_or_path not in packaged:
         raise UserError(

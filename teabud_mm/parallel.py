@@ -12,11 +12,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def usable_cores() -> int:
+    """Those that this process may run on, which in a container may be few of the machine's."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
 def map_in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], title: str
+    work: Callable[[Item], Result], items: Sequence[Item], title: str, threads: int | None = None
 ) -> list[Result]:
     """Shows progress on a terminal. An error or Ctrl-C drops the work that has not begun."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+    pool = ThreadPoolExecutor(threads or usable_cores())
     try:
         return list(tqdm(pool.map(work, items), title, len(items), delay=2, disable=None))
     finally:

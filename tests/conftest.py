@@ -1,5 +1,6 @@
 import os
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,37 @@ def tiny_run(tiny_set, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("run")
     return jobs.train("yolo_lmtb", folder, data=str(tiny_set), imgsz=64, epochs=2, batch=4)
+
+
+@pytest.fixture(scope="session")
+def learnable_set(tmp_path_factory):
+    return write_synthetic_set(tmp_path_factory.mktemp("learnable"), dict(train=64, val=24), 96)
+
+
+@pytest.fixture(scope="session")
+def trained(learnable_set, tmp_path_factory):
+    """Gives the best.pth of a config that has learnt the synthetic buds, at 96 px."""
+    from teabud_mm.engine import jobs
+
+    @cache
+    def train(name):
+        settings = dict(data=str(learnable_set), recipe="quick", imgsz=96, epochs=20)
+        options = {"train_cfg.val_interval": 20}
+        folder = jobs.train(name, tmp_path_factory.mktemp(name), cfg_options=options, **settings)
+        return folder / "best.pth"
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def deployed(trained, tmp_path_factory):
+    """Gives the folder of a bundle of a ``trained`` model."""
+    from teabud_mm.deploy.job import deploy
+
+    @cache
+    def convert(deploy_config, name="yolo_lmtb", **options):
+        folder = tmp_path_factory.mktemp("bundle")
+        deploy(deploy_config, name, trained(name), folder, **options)
+        return folder
+
+    return convert

@@ -1,15 +1,19 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 import torch
 from mmengine.registry import init_default_scope
 from PIL import Image
 
-from teabud_mm.analysis.complexity import build_detector
+from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.engine.config import load_config
+from teabud_mm.engine.trained import build_detector
 
 needs_cpu_float16 = pytest.mark.skipif(
     torch.__version__ < "2.3", reason="float16 on the CPU stands in for CUDA, and needs torch 2.3"
 )
+needs_toolkit = pytest.mark.skipif(not find_spec("rknn"), reason="rknn-toolkit2 is not installed")
 
 
 def detector(name, classes=1, seed=0):
@@ -40,3 +44,38 @@ def random_boxes(rng, count, side, sizes):
 
 def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+def assert_same_boxes(actual, expected, pixels=0.1, above=0.05):
+    """Both are (xyxy, confidence, class_id). Boxes of nearly equal score may change places."""
+    for (xyxy, confidence, class_id), other in ((actual, expected), (expected, actual)):
+        sure = np.asarray(confidence) > above
+        assert sure.any(), "there is nothing to compare"
+        columns = (np.asarray(column)[sure] for column in (xyxy, confidence, class_id))
+        for box, score, label in zip(*columns, strict=True):
+            distance = np.abs(np.asarray(other[0]) - box).max(1)
+            distance[np.asarray(other[2]) != label] = np.inf
+            assert distance.min() <= pixels
+            assert abs(float(other[1][distance.argmin()]) - score) <= pixels / 100
+
+
+def columns(found):
+    """Of MMDetection's sample, or of our Detections."""
+    if hasattr(found, "pred_instances"):
+        return tuple(
+            found.pred_instances.get(key).numpy() for key in ("bboxes", "scores", "labels")
+        )
+    return found.xyxy, found.confidence, found.class_id
+
+
+def write_canopy(path, size_wh, seed=0, orientation=1):
+    """A synthetic photo of that upright size, stored as a camera with that EXIF turn would."""
+    pixels = draw_canopy(np.random.default_rng(seed), max(size_wh))[0][: size_wh[1], : size_wh[0]]
+    image = Image.fromarray(pixels[..., ::-1])
+    if orientation == 6:
+        image = image.transpose(Image.Transpose.ROTATE_90)
+    exif = image.getexif()
+    exif[0x0112] = orientation
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, exif=exif, quality=95)
+    return path

@@ -1,18 +1,15 @@
 """Parameters and operations, counted as the papers count them."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from mmcv.cnn import ConvModule
-from mmengine import Config, DefaultScope
 from mmengine.model import BaseModel
-from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from teabud_mm.engine.config import blaming_the_config, check_imgsz
+from teabud_mm.engine.config import check_imgsz
 from teabud_mm.models.necks.graph import Node
 
 
@@ -43,14 +40,6 @@ class Complexity:
     classes: int
     imgsz: int
     layers: list[Layer]
-
-
-def build_detector(cfg: Config, num_classes: int | None = None) -> BaseModel:
-    model = copy.deepcopy(cfg.model)
-    if num_classes is not None:
-        model.bbox_head.head_module.num_classes = num_classes
-    with DefaultScope.overwrite_default_scope(cfg.default_scope), blaming_the_config():
-        return MODELS.build(model)
 
 
 def measure(detector: BaseModel, imgsz: int) -> Complexity:

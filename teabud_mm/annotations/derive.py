@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from teabud_mm.annotations.formats.yolo import format_yolo
-from teabud_mm.annotations.images import FILL, decode
 from teabud_mm.annotations.records import LabelledImage
+from teabud_mm.images import FILL, decode
 
 MIN_VISIBLE = 0.25
 BRIGHTER, DIMMER = 1.3, 0.7

@@ -14,7 +14,6 @@ from teabud_mm.annotations.data_yaml import (
     yaml_places,
 )
 from teabud_mm.annotations.formats.coco import CocoFile
-from teabud_mm.annotations.images import IMAGE_SUFFIXES
 from teabud_mm.annotations.label_files import LabelFiles
 from teabud_mm.annotations.paths import (
     SPLIT_ALIASES,
@@ -25,6 +24,7 @@ from teabud_mm.annotations.paths import (
 )
 from teabud_mm.config_files import DATASETS
 from teabud_mm.errors import DataError, UserError
+from teabud_mm.images import IMAGE_SUFFIXES
 
 
 @dataclass

@@ -11,11 +11,11 @@ from teabud_mm.annotations.formats.boxes import Box, Labels
 from teabud_mm.annotations.formats.visdrone import is_visdrone, parse_visdrone
 from teabud_mm.annotations.formats.voc import parse_voc
 from teabud_mm.annotations.formats.yolo import parse_yolo
-from teabud_mm.annotations.images import read_size
 from teabud_mm.annotations.layout import Layout
 from teabud_mm.annotations.records import ANY_CLASS, LabelledImage
 from teabud_mm.annotations.text import read_text
 from teabud_mm.errors import DataError, UserError
+from teabud_mm.images import read_size
 
 MERGED_CLASS = "object"
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from teabud_mm.annotations.images import IMAGE_SUFFIXES
 from teabud_mm.annotations.text import parse_lines, read_text
 from teabud_mm.errors import DataError
+from teabud_mm.images import IMAGE_SUFFIXES
 
 SPLITS = ("train", "val", "test")
 SPLIT_ALIASES = dict(zip(SPLITS, SPLITS, strict=True)) | dict(

@@ -46,7 +46,7 @@ def inspect_dataset(
     """
     layout = find_layout(data)
     if divide and "val" not in layout.splits and "train" in layout.splits:
-        _hold_out(layout, trained_on)
+        _hold_out(layout, trained_on, "train" in (splits or ()))
     paths, faults = _list_splits(layout, splits, data)
     sources = {image: layout.label_source(image) for images in paths.values() for image in images}
     folder_pairs = {(os.path.dirname(x), os.path.dirname(y or x)) for x, y in sources.items()}  # noqa: PTH120
@@ -81,7 +81,7 @@ def inspect_dataset(
     return LabelledSet(parsed.classes, records, homes, coco_files, tuple(notes), tuple(faults))
 
 
-def _hold_out(layout: Layout, trained_on: Container[int] | None) -> None:
+def _hold_out(layout: Layout, trained_on: Container[int] | None, needs_train: bool) -> None:
     def has_labels(image: Path) -> bool:
         if image in layout.coco:
             return layout.coco[image].has_labels(image)
@@ -92,6 +92,8 @@ def _hold_out(layout: Layout, trained_on: Container[int] | None) -> None:
         x: share for x, share in layout.ratios.items() if x == "train" or x not in layout.splits
     }
     images = list(dict.fromkeys(layout.splits["train"]()))
+    if needs_train and trained_on and not any(photo_key(image) in trained_on for image in images):
+        trained_on = None  # All are new to the model, and some must serve as the train split.
     if trained_on is None or "test" in ratios:
         rule, divided = "by name", hold_out(images, has_labels, ratios)
     else:

@@ -9,9 +9,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from teabud_mm.annotations.images import decode
 from teabud_mm.annotations.records import LabelledImage
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
+from teabud_mm.images import decode
 
 # No greens: the boxes are drawn on foliage.
 COLOURS = (
@@ -40,9 +40,9 @@ class Panel(NamedTuple):
     dashed_xyxy: np.ndarray
 
 
-def spread(items: Sequence[Item]) -> list[Item]:
-    """As many as a sheet holds, from all over ``items``."""
-    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, SIDE**2).astype(int))]
+def spread(items: Sequence[Item], count: int = SIDE**2) -> list[Item]:
+    """By default as many as a sheet holds, from all over ``items``."""
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, count).astype(int))]
 
 
 def draw_sheet(

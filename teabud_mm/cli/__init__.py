@@ -7,11 +7,20 @@ import warnings
 from collections.abc import Sequence
 
 from teabud_mm import __version__
-from teabud_mm.cli import check, demo, info, split, test, train
+from teabud_mm.cli import check, demo, deploy, info, split, test, train
 from teabud_mm.errors import UserError
 
-COMMANDS = dict(demo=demo, train=train, test=test, info=info, check=check, split=split)
+COMMANDS = dict(
+    demo=demo, train=train, test=test, info=info, check=check, split=split, deploy=deploy
+)
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
+DEPLOY_STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
+CURES = dict.fromkeys(
+    MM_STACK, "Install teabud_mm with its extra [lite], or with [mm] beside a compiled mmcv"
+) | dict.fromkeys(
+    DEPLOY_STACK,
+    "Install teabud_mm with its extra [deploy], and then `pip install --no-deps mmdeploy`",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,11 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         message = str(error)
     except ModuleNotFoundError as error:
-        if error.name not in MM_STACK:
+        if error.name not in CURES:
             raise
-        message = (
-            f"{error.name} is missing. Install teabud_mm with its extra [lite], "
-            "or with [mm] beside a compiled mmcv"
-        )
+        message = f"{error.name} is missing. {CURES[error.name]}"
     print(f"teabud {command}: error: {message}", file=sys.stderr)
     return 2

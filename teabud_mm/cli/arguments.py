@@ -11,11 +11,15 @@ DATA_HELP = (
 )
 
 
-def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not low <= int(text) <= high:
+def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], Any]:
+    return number_in(low, high, int)
+
+
+def number_in(low: float, high: float, kind: type = float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= kind(text) <= high:
             raise argparse.ArgumentTypeError(f"must be from {low} to {high}, not {text}")
-        return int(text)
+        return kind(text)
 
     return number
 
@@ -32,9 +36,13 @@ class _ConfigOptions(argparse.Action):
             parser.error(f"{option_string} takes KEY=VALUE pairs, not {' '.join(values)}")
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+def add_config_arguments(
+    parser: argparse.ArgumentParser,
+    size: Callable[[str], Any] | None = None,
+    size_help: str = "input side, a multiple of 32",
+) -> None:
     parser.add_argument("config", help="a config file, or a packaged config such as yolo_lmtb")
-    parser.add_argument("--imgsz", type=whole_number(1), help="input side, a multiple of 32")
+    parser.add_argument("--imgsz", type=size or whole_number(1), help=size_help)
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -44,10 +52,14 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", help=DATA_HELP)
     parser.add_argument(
         "--single-class", action="store_true", default=None, help="merge all classes into one"
     )
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
     parser.add_argument("--work-dir", help="where the results go")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")

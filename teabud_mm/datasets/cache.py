@@ -17,7 +17,6 @@ import numpy as np
 from filelock import FileLock
 
 from teabud_mm.annotations import LabelledImage
-from teabud_mm.annotations.images import decode, fit_long_side
 from teabud_mm.cache_folder import (
     CACHE_VARIABLE,
     cache_folder,
@@ -27,9 +26,10 @@ from teabud_mm.cache_folder import (
 )
 from teabud_mm.errors import DataError, UserError
 from teabud_mm.files import write_atomically
+from teabud_mm.images import decode, fit_long_side
 from teabud_mm.parallel import map_in_threads
 
-DECODER_VERSION = 1  # Raise it whenever decode() gives other pixels.
+DECODER_VERSION = 2  # Raise it whenever decode() gives other pixels.
 SUFFIX = ".bgr"
 
 

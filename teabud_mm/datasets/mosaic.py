@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from teabud_mm.annotations.images import FILL
+from teabud_mm.images import FILL
 from teabud_mm.registry import TRANSFORMS
 
 MIN_SIDE = 2
@@ -54,7 +54,7 @@ class MosaicAffine(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         rng, dataset = results["rng"], results["dataset"]
-        side = max(results["img"].shape[:2])
+        side = dataset.cache.long_side
         if results["mosaic"] and rng.random() < self.mosaic:
             partners = [
                 dataset.load(index) for index in rng.integers(len(dataset), size=3).tolist()

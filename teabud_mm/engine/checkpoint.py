@@ -69,6 +69,16 @@ def fitting_weights(model: nn.Module, weights: dict[str, Tensor]) -> dict[str, T
     }
 
 
+def load_whole(model: nn.Module, weights: dict[str, Tensor], path: str | Path) -> None:
+    fitting = len(fitting_weights(model, weights))
+    if not fitting == len(weights) == len(model.state_dict()):
+        raise UserError(
+            f"{path} is of another model than the config's: {fitting} of its "
+            f"{len(weights)} tensors fit"
+        )
+    model.load_state_dict(weights)
+
+
 def differences(saved: Any, current: Any, key: str = "") -> Iterator[str]:
     """Name each place where two nests of plain data differ."""
     if isinstance(saved, dict) and isinstance(current, dict):

@@ -6,7 +6,7 @@ A config gives ``data``, ``single_class`` and ``imgsz`` once, and no classes at 
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from mmengine import Config
 
-from teabud_mm.annotations import LabelledSet, read_dataset
+from teabud_mm.annotations import LabelledImage, LabelledSet, read_dataset
 from teabud_mm.annotations.layout import portable_name
-from teabud_mm.config_files import RECIPES, find_config
+from teabud_mm.config_files import DATASETS, RECIPES, find_config
 from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
@@ -64,13 +64,17 @@ def set_key(cfg: Config, key: str, value: Any) -> None:
     (get_key(cfg, parent) if parent else cfg)[name] = value
 
 
+def read_config(path: Path) -> Config:
+    try:
+        return Config.fromfile(path)
+    except Exception as error:  # A config is the user's own program.
+        raise UserError(f"cannot read the config {path}: {error}") from error
+
+
 def load_config(name_or_path: str, options: dict | None = None, **settings: Any) -> Config:
     """Read a config; apply the ``settings`` that are not None, and last MM's dotted ``options``."""
     path = find_config(name_or_path)
-    try:
-        cfg = Config.fromfile(path)
-    except Exception as error:  # A config is the user's own program.
-        raise UserError(f"cannot read the config {path}: {error}") from error
+    cfg = read_config(path)
     if "imgsz" not in cfg or "model" not in cfg:
         raise UserError(f"{path} must inherit from a teabud_mm config such as yolo_lmtb.py")
     recipe = settings.get("recipe")
@@ -108,9 +112,7 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     labelled = read_dataset(cfg.data, splits, single_class=cfg.single_class, **model_knows)
 
     cfg.model.bbox_head.head_module.num_classes = len(labelled.classes)
-    densest = max(len(image.xyxy) for image in labelled.images)
-    limit = max(cfg.model.test_cfg.max_per_img, cfg.min_detections_per_label * densest)
-    cfg.model.test_cfg.max_per_img = limit
+    cfg.model.test_cfg.max_per_img = detection_limit(cfg, labelled.images)
     for loader in loaders:
         loader.dataset.update(
             data=cfg.data,
@@ -129,6 +131,16 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     ):
         step["scale"] = (cfg.imgsz, cfg.imgsz)
     return cfg, labelled
+
+
+def default_data(cfg: Config, checkpoint: dict) -> str:
+    """The config's data, if that is a folder of the user's; else the checkpoint's."""
+    return checkpoint["meta"]["settings"]["data"] if cfg.data in DATASETS else cfg.data
+
+
+def detection_limit(cfg: Config, images: Sequence[LabelledImage]) -> int:
+    densest = max(len(image.xyxy) for image in images)
+    return max(cfg.model.test_cfg.max_per_img, cfg.min_detections_per_label * densest)
 
 
 def check_imgsz(imgsz: object) -> None:

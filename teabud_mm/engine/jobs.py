@@ -6,9 +6,8 @@ from typing import Any
 
 from mmengine import print_log
 
-from teabud_mm.config_files import DATASETS
 from teabud_mm.engine.checkpoint import SETTING_TYPES, read_checkpoint
-from teabud_mm.engine.config import load_config
+from teabud_mm.engine.config import default_data, load_config
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import LAST
 
@@ -71,13 +70,12 @@ def test(
     cfg_options: dict | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
-    settings = read_checkpoint(checkpoint)["meta"]["settings"]
-    if not data and load_config(config).data in DATASETS:
-        data = settings["data"]  # The config names no folder of the user's.
+    saved = read_checkpoint(checkpoint)
+    settings = saved["meta"]["settings"]
     cfg = load_config(
         config,
         cfg_options,
-        data=data,
+        data=data or default_data(load_config(config), saved),
         single_class=settings["single_class"] if single_class is None else single_class,
         imgsz=imgsz or settings["imgsz"],
     )

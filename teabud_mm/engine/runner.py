@@ -22,6 +22,7 @@ from teabud_mm.engine.checkpoint import (
     checkpoint_classes,
     differences,
     fitting_weights,
+    load_whole,
     read_checkpoint,
     write_checkpoint,
 )
@@ -222,13 +223,7 @@ class TeabudRunner(Runner):
             raise UserError(
                 f"{path} detects {list(classes)}, but the data has {list(self.labelled.classes)}"
             )
-        fitting = len(fitting_weights(self.detector, weights))
-        if not fitting == len(weights) == len(self.detector.state_dict()):
-            raise UserError(
-                f"{path} is of another model than the config's: {fitting} of its "
-                f"{len(weights)} tensors fit"
-            )
-        self.detector.load_state_dict(weights)
+        load_whole(self.detector, weights, path)
         self._has_loaded = True
         metrics = super().test()
         context = dict(

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def sole_writer(work_dir: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise UserError(f"another run is training in {work_dir}; pass another --work-dir") from None
+        raise UserError(f"another run is writing in {work_dir}; pass another --work-dir") from None
     try:
         yield
     finally:
@@ -44,9 +44,15 @@ def shelve_earlier_run(work_dir: Path) -> Path | None:
     """Move a run that left checkpoints into a subfolder, and return that."""
     if not any((work_dir / name).exists() for name in (BEST, LAST)):
         return None
+    return shelve(work_dir, RUN_FILES)
+
+
+def shelve(work_dir: Path, names: Sequence[str]) -> Path | None:
+    present = [work_dir / name for name in names if (work_dir / name).exists()]
+    if not present:
+        return None
     shelf = Path(tempfile.mkdtemp(prefix=time.strftime("earlier_%Y%m%d_%H%M%S_"), dir=work_dir))
     shelf.chmod(work_dir.stat().st_mode)
-    for name in RUN_FILES:
-        if (work_dir / name).exists():
-            (work_dir / name).rename(shelf / name)
+    for file in present:
+        file.rename(shelf / file.name)
     return shelf

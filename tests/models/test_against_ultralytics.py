@@ -9,7 +9,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel
 
 from teabud_mm.annotations import read_dataset
-from teabud_mm.annotations.images import decode
+from teabud_mm.images import decode
 from tests.helpers import detector
 
 SIDE = 256

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from teabud_mm.annotations.images import decode, fit_long_side, resize
 from teabud_mm.annotations.leaks.alignment import (
     SAME_PIXELS,
     match_keypoints,
@@ -25,6 +24,7 @@ from teabud_mm.annotations.leaks.alignment import (
 from teabud_mm.annotations.leaks.fingerprint import WORK_SIDE, Fingerprint, fingerprint
 from teabud_mm.annotations.leaks.neighbours import near_pairs
 from teabud_mm.errors import DataError
+from teabud_mm.images import decode, fit_long_side, resize
 from teabud_mm.parallel import map_in_threads
 
 SAME_SCENE = 0.3

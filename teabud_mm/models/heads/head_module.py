@@ -1,10 +1,11 @@
 """The network part of the head."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
 from mmyolo.models.dense_heads import YOLOv8HeadModule
-from torch import nn
+from torch import Tensor, nn
 
 from teabud_mm.models.layers.conv import Conv, depthwise
 from teabud_mm.registry import MODELS
@@ -39,6 +40,13 @@ class YOLO11HeadModule(YOLOv8HeadModule):
             _branch(width, class_width, self.num_classes, separable) for width in self.in_channels
         )
         self.register_buffer("proj", torch.arange(float(self.reg_max)), persistent=False)
+
+    def raw_outputs(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """Box logits and scores of each level. In one int8 tensor, the scores would round to 0."""
+        levels = zip(maps, self.reg_preds, self.cls_preds, strict=True)
+        return [
+            output for x, boxes, classes in levels for output in (boxes(x), classes(x).sigmoid())
+        ]
 
 
 def _branch(in_channels: int, width: int, out_channels: int, separable: bool) -> nn.Sequential:

@@ -14,7 +14,7 @@ EPSILON = 1e-4
 class Concat(nn.Module):
     def __init__(self, in_channels: Sequence[int]) -> None:
         super().__init__()
-        self.out_channels = sum(in_channels)
+        self.in_channels, self.out_channels = list(in_channels), sum(in_channels)
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         return torch.cat(maps, 1) if len(maps) > 1 else maps[0]
@@ -28,8 +28,11 @@ class BConcat(Concat):
         super().__init__(in_channels)
         self.weight = nn.Parameter(torch.ones(len(in_channels)))
 
+    def shares(self) -> Tensor:
+        return self.weight / (self.weight.sum() + EPSILON)
+
     def forward(self, maps: list[Tensor]) -> Tensor:
-        shares = self.weight / (self.weight.sum() + EPSILON)
+        shares = self.shares()
         return super().forward([shares[index] * x for index, x in enumerate(maps)])
 
 
@@ -41,12 +44,15 @@ class WeightedSum(nn.Module):
         super().__init__()
         if len(set(in_channels)) != 1:
             raise ValueError(f"a weighted sum needs inputs of one width, not {list(in_channels)}")
-        self.out_channels = in_channels[0]
+        self.in_channels, self.out_channels = list(in_channels), in_channels[0]
         self.weight = nn.Parameter(torch.ones(len(in_channels)))
 
-    def forward(self, maps: list[Tensor]) -> Tensor:
+    def shares(self) -> Tensor:
         weight = self.weight.relu()
-        shares = weight / (weight.sum() + EPSILON)
+        return weight / (weight.sum() + EPSILON)
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        shares = self.shares()
         total = shares[0] * maps[0]
         for index in range(1, len(maps)):
             total = total + shares[index] * maps[index]

@@ -35,7 +35,8 @@ class CoordinateGate(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         strip = torch.cat([x.amax(3), x.amax(2)], 2).unsqueeze(3)  # B, C, H + W, 1
         rows, columns = self.squeeze(strip).split(list(x.shape[2:]), 2)
-        return x * self.row_gate(rows).sigmoid() * self.column_gate(columns).sigmoid().mT
+        column_weights = self.column_gate(columns).sigmoid().transpose(2, 3)
+        return x * self.row_gate(rows).sigmoid() * column_weights
 
 
 @MODELS.register_module()

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from teabud_mm.annotations.images import decode, read_size
 from teabud_mm.errors import DataError
+from teabud_mm.images import decode, read_size
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

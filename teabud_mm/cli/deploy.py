@@ -1,0 +1,48 @@
+"""Convert a checkpoint for ONNX Runtime or a Rockchip NPU, and score the result."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+from teabud_mm.cli.arguments import (
+    add_config_arguments,
+    add_data_arguments,
+    number_in,
+    whole_number,
+)
+from teabud_mm.config_files import DEPLOY_CONFIGS
+
+
+def size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    return whole_number(1)(width), whole_number(1)(height or width)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("deploy_config", help=f"a file, or one of {', '.join(DEPLOY_CONFIGS)}")
+    add_config_arguments(parser, size, "input side, or WIDTHxHEIGHT; multiples of 32")
+    parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
+    parser.add_argument("image", nargs="?", help="the photo for the bundle's self-test")
+    add_data_arguments(parser)
+    parser.add_argument("--work-dir", type=Path, required=True, help="where the bundle goes")
+    parser.add_argument("--target", help="the Rockchip chip; default: rk3588")
+    parser.add_argument(
+        "--tolerance",
+        type=number_in(0, 100),
+        default=1.0,
+        help="the points of mAP that converting may lose; default: 1",
+    )
+
+
+def run(work_dir: Path, **arguments: Any) -> None:
+    from mmdeploy.utils import get_root_logger
+
+    from teabud_mm.deploy.job import deploy
+    from teabud_mm.deploy.report import table
+
+    get_root_logger().setLevel(logging.ERROR)
+    report = deploy(work_dir=work_dir, **arguments)
+    print(
+        f"{table(report)}\nThe bundle is in {work_dir}; its threshold is {report['confidence']:.3f}"
+    )

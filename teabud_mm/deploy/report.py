@@ -1,0 +1,60 @@
+"""What a conversion proved, in words, and the errors for what it did not."""
+
+import numpy as np
+
+from teabud_mm.errors import UserError
+from teabud_mm.runtime.network import Network
+
+PYTORCH, ONNX_RUNTIME, SIMULATOR = "pytorch", "onnxruntime", "rknn_simulator"
+TITLES = {PYTORCH: "PyTorch", ONNX_RUNTIME: "ONNX Runtime", SIMULATOR: "RKNN simulator"}
+MAX_EXPORT_ERROR = 0.01  # In a logit or score. Rounding gives a thousandth of this.
+
+
+def check_outputs(source: Network, exported: Network, pixels: np.ndarray) -> None:
+    """A custom block may hold an operation that mmdeploy only approximates."""
+    expected, actual = source(pixels), exported(pixels)
+    if exported.spec.outputs == "end2end":
+        best = max(scores.max() for scores in expected[1::2])
+        expected, actual = [best], [actual[0][..., 4].max()]
+    error = np.max([np.abs(a - b).max() for a, b in zip(expected, actual, strict=True)])
+    if not error <= MAX_EXPORT_ERROR:
+        raise UserError(
+            f"the ONNX model's outputs differ from PyTorch's by {error:.3g}; "
+            "a block of this model needs an mmdeploy rewriter"
+        )
+
+
+def table(report: dict) -> str:
+    lines = ["No labelled photos were at hand, so nothing was scored; pass --data."]
+    if report["map"]:
+        lines = [f"{'mAP50':>8}{'mAP50-95':>10}  on {report['val_images']} val photos"]
+    for stage, scores in report["map"].items():
+        precision = report["precision"] if stage == SIMULATOR else "float32"
+        lines.append(
+            f"{scores['map50']:>8.3f}{scores['map50_95']:>10.3f}  {TITLES[stage]}, {precision}"
+        )
+    if "npu_cycles" in report:
+        lines.append(
+            f"Compiler's estimate for {report['target']}, not a measurement: "
+            f"{report['npu_cycles'] / 1e6:.2f} M cycles, {report['npu_rw_kb']:,} KB moved\n"
+            f"{report['ops']} ops, {report['float16_ops']} in float16, "
+            f"{report['cpu_ops']} on the CPU besides input and output"
+        )
+        lines += [f"  on the CPU: {name}" for name in report["cpu_op_names"]]
+    return "\n".join(lines)
+
+
+def lost_too_much(report: dict) -> UserError:
+    cures = ["accept the loss with a larger --tolerance"]
+    if report["precision"] == "int8" and SIMULATOR in report["map"]:
+        cures = [
+            "score on a larger val split, since a small one is noisy",
+            "--cfg-options backend_config.common_config.quantized_algorithm=mmse (slow)",
+            "--cfg-options backend_config.quantization_config.float16=neck (any pattern of names)",
+            "the deploy config rknn_fp16",
+            *cures,
+        ]
+    return UserError(
+        f"converting loses more than {report['tolerance']:g} point(s) of mAP, so no bundle was "
+        f"written.\n{table(report)}\nWhat to try:\n  " + "\n  ".join(cures)
+    )

@@ -1,0 +1,1 @@
+"""The RKNN toolkit: building, simulating, and reading what its compiler says."""

@@ -1,0 +1,78 @@
+"""A trained detector outside a runner: loaded whole, and described for the runtime."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine import Config, DefaultScope
+from mmengine.model import BaseModel
+from mmengine.registry import MODELS
+
+from teabud_mm.engine.checkpoint import checkpoint_classes, load_whole, read_checkpoint
+from teabud_mm.engine.config import blaming_the_config
+from teabud_mm.errors import UserError
+from teabud_mm.runtime.bundle import ModelSpec
+from teabud_mm.runtime.network import Network, normalise
+
+DEFAULT_CONFIDENCE = 0.25  # Where no val split gave a better threshold.
+
+
+def build_detector(cfg: Config, num_classes: int | None = None) -> BaseModel:
+    model = copy.deepcopy(cfg.model)
+    if num_classes is not None:
+        model.bbox_head.head_module.num_classes = num_classes
+    with DefaultScope.overwrite_default_scope(cfg.default_scope), blaming_the_config():
+        return MODELS.build(model)
+
+
+def load_detector(cfg: Config, path: str | Path) -> BaseModel:
+    """The config's model with the checkpoint's classes and every one of its weights."""
+    checkpoint = read_checkpoint(path)
+    detector = build_detector(cfg, len(checkpoint_classes(checkpoint)))
+    load_whole(detector, checkpoint["state_dict"], path)
+    return detector.eval()
+
+
+def describe_model(
+    cfg: Config,
+    classes: Sequence[str] | None = None,
+    size_wh: tuple[int, int] | None = None,
+    outputs: str = "raw",
+) -> ModelSpec:
+    with blaming_the_config():
+        scaling, rules = cfg.model.data_preprocessor, cfg.model.test_cfg
+        head = cfg.model.bbox_head.head_module
+        if rules.nms.get("type", "nms") != "nms" or rules.nms.get("class_agnostic"):
+            raise UserError(f"the runtime has plain NMS within each class, not {dict(rules.nms)}")
+        return ModelSpec(
+            classes=tuple(classes or map(str, range(head.num_classes))),
+            size_wh=size_wh or (cfg.imgsz, cfg.imgsz),
+            strides=tuple(head.featmap_strides),
+            outputs=outputs,
+            channel_order="RGB"
+            if scaling.get("bgr_to_rgb") or scaling.get("rgb_to_bgr")
+            else "BGR",
+            mean=tuple(scaling.get("mean") or (0.0,) * 3),
+            std=tuple(scaling.get("std") or (1.0,) * 3),
+            confidence=DEFAULT_CONFIDENCE,
+            iou=rules.nms.iou_threshold,
+            multi_label=bool(rules.get("multi_label", True)),
+        )
+
+
+class TorchNetwork(Network):
+    def __init__(self, detector: BaseModel, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.detector = detector.eval().to(self.device)
+
+    @torch.inference_mode()
+    def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
+        images = torch.from_numpy(normalise(pixels, self.spec)).to(self.device)
+        # TF32 convolutions would move the boxes by more than an exported model may.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            maps = self.detector.extract_feat(images.contiguous(memory_format=torch.channels_last))
+            outputs = self.detector.bbox_head.head_module.raw_outputs(maps)
+        return [output.contiguous().cpu().numpy() for output in outputs]

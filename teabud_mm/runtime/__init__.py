@@ -1,0 +1,1 @@
+"""Running a bundle. Nothing here needs torch or an MM package."""

@@ -1,0 +1,44 @@
+"""From a network's outputs to boxes, in pixels of its input."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from teabud_mm.runtime.bundle import ModelSpec
+from teabud_mm.runtime.detections import Detections, join
+from teabud_mm.runtime.nms import suppress
+
+
+def detect(outputs: Sequence[np.ndarray], spec: ModelSpec, limit: int | None = None) -> Detections:
+    return suppress(decode(outputs, spec), spec.iou, limit)
+
+
+def decode(outputs: Sequence[np.ndarray], spec: ModelSpec) -> Detections:
+    """The candidates that reach the spec's confidence. Only their boxes are worked out."""
+    # A score that int8 rounded to zero is no detection, whatever the threshold.
+    floor = max(np.float32(spec.confidence), np.finfo(np.float32).tiny)
+    if spec.outputs == "end2end":
+        rows, labels = outputs[0][0], outputs[1][0]
+        return Detections(rows[:, :4], rows[:, 4], labels.astype(np.int64))[rows[:, 4] >= floor]
+    levels = zip(outputs[::2], outputs[1::2], spec.strides, strict=True)
+    return join([_decode_level(*level, floor, spec.multi_label) for level in levels])
+
+
+def _decode_level(
+    logits: np.ndarray, scores: np.ndarray, stride: int, floor: np.floating, multi_label: bool
+) -> Detections:
+    """``logits`` are 1, 4 x bins, H, W: a distribution over each side's distance, in cells."""
+    _, classes, height, width = scores.shape
+    scores = scores.reshape(classes, height * width)
+    passed = scores >= floor
+    if not multi_label:
+        passed &= np.arange(classes)[:, None] == scores.argmax(0)
+    class_id, cell = np.divmod(np.flatnonzero(passed), height * width)
+    bins = logits.shape[1] // 4
+    weights = logits.reshape(4, bins, height * width).take(cell, 2)
+    weights -= weights.max(1, keepdims=True)
+    np.exp(weights, out=weights)
+    distance = np.einsum("b,sbn->sn", np.arange(bins, dtype=np.float32), weights) / weights.sum(1)
+    centre_xy = np.array(np.divmod(cell, width)[::-1], np.float32) + 0.5
+    corners = np.concatenate([centre_xy - distance[:2], centre_xy + distance[2:]])
+    return Detections(corners.T * stride, scores[class_id, cell], class_id)

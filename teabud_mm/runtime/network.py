@@ -1,0 +1,43 @@
+"""What every back end offers the detector."""
+
+from abc import ABC, abstractmethod
+
+import cv2
+import numpy as np
+
+from teabud_mm.runtime.bundle import ModelSpec
+
+
+class Network(ABC):
+    """Maps a letterboxed picture to the model's outputs. Threads may share one.
+
+    Attributes:
+        lanes: How many pictures in flight keep it busy.
+    """
+
+    lanes = 1
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+
+    def __call__(self, bgr: np.ndarray, alone: bool = True) -> list[np.ndarray]:
+        """``alone`` says that no other picture is in flight, so this one may take every core."""
+        pixels = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) if self.spec.channel_order == "RGB" else bgr
+        return self.run(pixels, alone)
+
+    @abstractmethod
+    def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
+        """``pixels`` are H, W, 3 of uint8, in the model's channel order."""
+
+    def close(self) -> None:  # noqa: B027
+        """Give back the device."""
+
+
+def normalise(pixels: np.ndarray, spec: ModelSpec) -> np.ndarray:
+    """1, 3, H, W of float32."""
+    batch = np.empty((1, 3, *pixels.shape[:2]), np.float32)
+    for plane, channel, mean, std in zip(
+        batch[0], cv2.split(pixels), spec.mean, spec.std, strict=True
+    ):
+        cv2.LUT(channel, (np.arange(256, dtype=np.float32) - mean) / np.float32(std), plane)
+    return batch
