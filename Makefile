@@ -10,8 +10,8 @@ NEXT_TOOLKIT := $(VENV)/teabud-next-toolkit
 # A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
 # Beside one, all three are left as they are.
 PRESENT = $(shell $(BIN)/python -m pip list --format=freeze)
-AROUND_COMPILED = -e ".[mm,deploy]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
-DEFAULT_STACK = -e ".[lite,deploy]" -c requirements/constraints.txt
+AROUND_COMPILED = -e ".[mm,deploy,serve]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
+DEFAULT_STACK = -e ".[lite,deploy,serve]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
 .PHONY: install demo test lint bench

@@ -17,12 +17,13 @@ setup(
     packages=find_packages(include=["teabud_mm*"])
     + [".".join(("teabud_mm", *parts)) for parts in config_folders],
     package_dir={"teabud_mm": "teabud_mm", "teabud_mm.configs": "configs"},
-    package_data={"": ["*.yaml"]},
+    package_data={"": ["*.yaml"], "teabud_mm.runtime.web": ["page/*"]},
     install_requires=requirements("core"),
     extras_require={
         "mm": requirements("mm"),
         "lite": requirements("mm", "lite"),
         "deploy": requirements("deploy"),
-        "board": requirements("board"),
+        "serve": requirements("serve"),
+        "board": requirements("board", "serve"),
     },
 )

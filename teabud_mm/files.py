@@ -1,9 +1,18 @@
-"""Writing files so that a kill, a power cut or a full disk never leaves half of one."""
+"""Writing results safely: never half a file, one writer at a time, and nothing overwritten."""
 
 import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from teabud_mm.errors import UserError
+
 PARTIAL_SUFFIX = ".partial"
+SHELF_PREFIX = "earlier_"
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -19,3 +28,30 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_writer(work_dir: Path, option: str = "--work-dir") -> Iterator[None]:
+    lock = FileLock(work_dir / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another run is writing in {work_dir}; pass another {option}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def shelve(work_dir: Path, names: Sequence[str]) -> Path | None:
+    """Move those of ``names`` that exist into a new subfolder, and return that."""
+    present = [work_dir / name for name in names if (work_dir / name).exists()]
+    if not present:
+        return None
+    shelf = Path(
+        tempfile.mkdtemp(prefix=time.strftime(f"{SHELF_PREFIX}%Y%m%d_%H%M%S_"), dir=work_dir)
+    )
+    shelf.chmod(work_dir.stat().st_mode)
+    for file in present:
+        file.rename(shelf / file.name)
+    return shelf

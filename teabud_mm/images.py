@@ -1,7 +1,8 @@
-"""Photo files: their upright size from the header, and their upright pixels."""
+"""Photo files: finding them, their upright size from the header, and their upright pixels."""
 
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,19 @@ from teabud_mm.errors import DataError
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # JPEG and PNG
 FILL = 114  # The grey with which YOLO pads.
+# No greens: the boxes are drawn on foliage.
+COLOURS = (
+    "red",
+    "cyan",
+    "magenta",
+    "orange",
+    "yellow",
+    "blue",
+    "blueviolet",
+    "pink",
+    "sienna",
+    "teal",
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 # EXIF orientation: whether to swap the axes, and then the code for OpenCV's flip.
@@ -27,6 +41,25 @@ _UPRIGHT = {
     7: (True, -1),
     8: (True, 0),
 }
+
+
+def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """Every such file below ``folder``, in order, but for hidden ones and macOS's leftovers."""
+    found, seen, endings = [], set(), tuple(suffixes)
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        base = Path(parent)
+        found += [base / x for x in sorted(files) if x[0] != "." and x.lower().endswith(endings)]
+    return found
+
+
+def _unreadable(error: OSError) -> None:
+    raise DataError([f"{error.filename}: {error.strerror}"])
 
 
 @contextmanager
@@ -61,6 +94,12 @@ def read_size(path: Path) -> tuple[int, int]:
         return (height, width) if _turn(image)[0] else (width, height)
 
 
+def count_pixels(file: BinaryIO) -> int:
+    """From the header alone."""
+    with _open(file) as image:
+        return image.width * image.height
+
+
 def fit_size(size_wh: tuple[int, int], frame_wh: tuple[int, int]) -> tuple[int, int]:
     """The size that fills a frame, turned either way.
 
@@ -73,6 +112,17 @@ def fit_size(size_wh: tuple[int, int], frame_wh: tuple[int, int]) -> tuple[int, 
 
 def fit_long_side(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
     return fit_size(size_wh, (long_side, long_side))
+
+
+def tile_starts(length: int, side: int, overlap: float) -> list[int]:
+    """Evenly spaced, so that the tiles cover ``length`` and share at least ``overlap``."""
+    room = max(length - side, 0)
+    return (
+        np.linspace(0, room, math.ceil(room / (side * (1 - overlap))) + 1)
+        .round()
+        .astype(int)
+        .tolist()
+    )
 
 
 def resize(pixels: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -78,4 +79,12 @@ def write_canopy(path, size_wh, seed=0, orientation=1):
     exif[0x0112] = orientation
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, exif=exif, quality=95)
+    return path
+
+
+def write_video(path, frames, fps=25):
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), fps, (192, 192))
+    for seed in range(frames):
+        video.write(draw_canopy(np.random.default_rng(seed), 192)[0])
+    video.release()
     return path

@@ -1,6 +1,5 @@
 """New photos from labelled ones: tiles, and TSF-Net's offline augmentation."""
 
-import math
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.annotations.records import LabelledImage
-from teabud_mm.images import FILL, decode
+from teabud_mm.images import FILL, decode, tile_starts
 
 MIN_VISIBLE = 0.25
 BRIGHTER, DIMMER = 1.3, 0.7
@@ -42,21 +41,11 @@ def tiles(view: View, side: int, overlap: float) -> Iterator[View]:
     """Cover the photo with evenly spaced squares that overlap by at least ``overlap``."""
     height, width = view.pixels.shape[:2]
     areas = (view.xyxy[:, 2:] - view.xyxy[:, :2]).prod(1)
-    for top, left in product(_starts(height, side, overlap), _starts(width, side, overlap)):
+    for top, left in product(tile_starts(height, side, overlap), tile_starts(width, side, overlap)):
         pixels = view.pixels[top : top + side, left : left + side]
         xyxy = (view.xyxy - (left, top) * 2).clip(0, pixels.shape[1::-1] * 2)
         kept = (xyxy[:, 2:] - xyxy[:, :2]).prod(1) >= MIN_VISIBLE * np.minimum(areas, side * side)
         yield View(f"{view.name}_{left}_{top}", pixels, xyxy[kept], view.class_id[kept])
-
-
-def _starts(length: int, side: int, overlap: float) -> list[int]:
-    room = max(length - side, 0)
-    return (
-        np.linspace(0, room, math.ceil(room / (side * (1 - overlap))) + 1)
-        .round()
-        .astype(int)
-        .tolist()
-    )
 
 
 def augmented(view: View) -> Iterator[View]:

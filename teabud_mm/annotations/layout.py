@@ -15,16 +15,10 @@ from teabud_mm.annotations.data_yaml import (
 )
 from teabud_mm.annotations.formats.coco import CocoFile
 from teabud_mm.annotations.label_files import LabelFiles
-from teabud_mm.annotations.paths import (
-    SPLIT_ALIASES,
-    ImageFinder,
-    list_files,
-    normalised,
-    split_named_in,
-)
+from teabud_mm.annotations.paths import SPLIT_ALIASES, ImageFinder, normalised, split_named_in
 from teabud_mm.config_files import DATASETS
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import IMAGE_SUFFIXES
+from teabud_mm.images import IMAGE_SUFFIXES, list_files
 
 
 @dataclass

@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from teabud_mm.annotations.text import parse_lines, read_text
-from teabud_mm.errors import DataError
-from teabud_mm.images import IMAGE_SUFFIXES
+from teabud_mm.images import list_files
 
 SPLITS = ("train", "val", "test")
 SPLIT_ALIASES = dict(zip(SPLITS, SPLITS, strict=True)) | dict(
@@ -33,25 +32,6 @@ def split_named_in(text: str) -> str | None:
     named = [SPLIT_ALIASES[word] for word in words if word in SPLIT_ALIASES]
     # VisDrone's test-challenge has no labels, and would pass for background.
     return named[-1] if named and "challenge" not in words else None
-
-
-def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Every such file below ``folder``, in order, but for hidden ones and macOS's leftovers."""
-    found, seen, endings = [], set(), tuple(suffixes)
-    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        base = Path(parent)
-        found += [base / x for x in sorted(files) if x[0] != "." and x.lower().endswith(endings)]
-    return found
-
-
-def _unreadable(error: OSError) -> None:
-    raise DataError([f"{error.filename}: {error.strerror}"])
 
 
 class ImageFinder:

@@ -11,21 +11,8 @@ from matplotlib.patheffects import withStroke
 
 from teabud_mm.annotations.records import LabelledImage
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
-from teabud_mm.images import decode
+from teabud_mm.images import COLOURS, decode
 
-# No greens: the boxes are drawn on foliage.
-COLOURS = (
-    "red",
-    "cyan",
-    "magenta",
-    "orange",
-    "yellow",
-    "blue",
-    "blueviolet",
-    "pink",
-    "sienna",
-    "teal",
-)
 SIDE = 3
 Item = TypeVar("Item")
 

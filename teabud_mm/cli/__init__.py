@@ -7,19 +7,44 @@ import warnings
 from collections.abc import Sequence
 
 from teabud_mm import __version__
-from teabud_mm.cli import check, demo, deploy, info, split, test, train
+from teabud_mm.cli import (
+    bench,
+    check,
+    demo,
+    deploy,
+    info,
+    predict,
+    selftest,
+    serve,
+    split,
+    test,
+    train,
+)
 from teabud_mm.errors import UserError
 
 COMMANDS = dict(
-    demo=demo, train=train, test=test, info=info, check=check, split=split, deploy=deploy
+    demo=demo,
+    train=train,
+    test=test,
+    info=info,
+    check=check,
+    split=split,
+    deploy=deploy,
+    predict=predict,
+    serve=serve,
+    selftest=selftest,
+    bench=bench,
 )
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
-DEPLOY_STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
-CURES = dict.fromkeys(
-    MM_STACK, "Install teabud_mm with its extra [lite], or with [mm] beside a compiled mmcv"
-) | dict.fromkeys(
-    DEPLOY_STACK,
-    "Install teabud_mm with its extra [deploy], and then `pip install --no-deps mmdeploy`",
+CURES = (
+    dict.fromkeys(
+        MM_STACK, "Install teabud_mm with its extra [lite], or with [mm] beside a compiled mmcv"
+    )
+    | dict.fromkeys(
+        deploy.STACK,
+        "Install teabud_mm with its extra [deploy], and then `pip install --no-deps mmdeploy`",
+    )
+    | dict.fromkeys(("fastapi", "uvicorn"), "Install teabud_mm with its extra [serve]")
 )
 
 

@@ -24,6 +24,11 @@ def number_in(low: float, high: float, kind: type = float) -> Callable[[str], An
     return number
 
 
+def size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    return whole_number(1)(width), whole_number(1)(height or width)
+
+
 class _ConfigOptions(argparse.Action):
     """MMEngine's ``DictAction``, imported only when it is used."""
 
@@ -38,11 +43,11 @@ class _ConfigOptions(argparse.Action):
 
 def add_config_arguments(
     parser: argparse.ArgumentParser,
-    size: Callable[[str], Any] | None = None,
+    size_type: Callable[[str], Any] | None = None,
     size_help: str = "input side, a multiple of 32",
 ) -> None:
     parser.add_argument("config", help="a config file, or a packaged config such as yolo_lmtb")
-    parser.add_argument("--imgsz", type=size or whole_number(1), help=size_help)
+    parser.add_argument("--imgsz", type=size_type or whole_number(1), help=size_help)
     parser.add_argument(
         "--cfg-options",
         nargs="+",

@@ -1,7 +1,10 @@
-"""Train and score YOLO-LMTB on synthetic images; takes a few minutes on a CPU."""
+"""Train, score, export and run YOLO-LMTB on synthetic images; takes a few minutes on a CPU."""
 
 import argparse
+from importlib.util import find_spec
 from pathlib import Path
+
+from teabud_mm.cli import deploy
 
 IMAGES = dict(train=192, val=32, test=48)
 IMGSZ = 128
@@ -15,7 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(work_dir: Path) -> None:
     from teabud_mm.annotations.synthetic import write_synthetic_set
     from teabud_mm.engine import jobs
+    from teabud_mm.engine.trained import open_checkpoint
     from teabud_mm.engine.work_dir import BEST
+    from teabud_mm.runtime import Detector
+    from teabud_mm.runtime.network import Network
+    from teabud_mm.runtime.predict import predict
 
     data = str(write_synthetic_set(work_dir / "synthetic_data", IMAGES, 2 * IMGSZ))
     jobs.train(
@@ -28,8 +35,21 @@ def run(work_dir: Path) -> None:
         cfg_options={"train_cfg.val_interval": 5},
     )
     scores = jobs.test("yolo_lmtb", work_dir / BEST, split="test", work_dir=work_dir / "test")
+    print(f"\nmAP50 is {scores['map50']:.3f} on {IMAGES['test']} unseen synthetic images.")
+    model: Path | Network = work_dir / "bundle"
+    if all(map(find_spec, deploy.STACK)):
+        deploy.run(
+            work_dir / "bundle",
+            deploy_config="onnxruntime_raw",
+            config="yolo_lmtb",
+            checkpoint=work_dir / BEST,
+        )
+    else:
+        print("mmdeploy is not installed, so the checkpoint itself will predict, and not a bundle.")
+        model = open_checkpoint(work_dir / BEST)
+    photos = str(Path(data).with_name("images") / "test")
+    tally = predict(Detector(model), [photos], work_dir / "predict")
     print(
-        f"\nYOLO-LMTB scores mAP50 {scores['map50']:.3f} on {IMAGES['test']} unseen synthetic "
-        f"images.\nIts detections: {work_dir / 'test' / 'predictions.jpg'}\n"
+        f"It finds {tally.boxes} buds in them; see {work_dir / 'predict' / 'drawn'}\n"
         "On your own photos: teabud train yolo_lmtb --data FOLDER --recipe quick"
     )

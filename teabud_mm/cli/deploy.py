@@ -9,14 +9,11 @@ from teabud_mm.cli.arguments import (
     add_config_arguments,
     add_data_arguments,
     number_in,
-    whole_number,
+    size,
 )
 from teabud_mm.config_files import DEPLOY_CONFIGS
 
-
-def size(text: str) -> tuple[int, int]:
-    width, _, height = text.lower().partition("x")
-    return whole_number(1)(width), whole_number(1)(height or width)
+STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from teabud_mm.cli.arguments import add_config_arguments, add_run_arguments
+from teabud_mm.cli.detector_arguments import add_tile_arguments, take_tiling
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,9 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
     add_run_arguments(parser)
     parser.add_argument("--split", choices=["train", "val", "test"], help="default: val")
+    add_tile_arguments(parser)
 
 
 def run(**arguments: Any) -> None:
     from teabud_mm.engine import jobs
 
-    jobs.test(**arguments)
+    tiling = take_tiling(arguments)
+    jobs.test(tiling=tiling, **arguments)

@@ -14,12 +14,18 @@ import onnxruntime
 from mmdeploy.apis import torch2onnx
 
 from teabud_mm.deploy.plan import Plan, make_plan
-from teabud_mm.deploy.report import ONNX_RUNTIME, PYTORCH, SIMULATOR, check_outputs, lost_too_much
+from teabud_mm.deploy.report import (
+    ONNX_RUNTIME,
+    PYTORCH,
+    SIMULATOR,
+    check_outputs,
+    lost_too_much,
+    points_lost,
+)
 from teabud_mm.deploy.rknn.log import summarise
 from teabud_mm.deploy.rknn.simulator import Simulator
-from teabud_mm.deploy.scoring import points_lost
 from teabud_mm.engine.trained import TorchNetwork, load_detector
-from teabud_mm.engine.work_dir import shelve, sole_writer
+from teabud_mm.files import shelve, sole_writer
 from teabud_mm.runtime.bundle import METADATA, MODEL_FILES, REFERENCE, REPORT, Bundle, ModelSpec
 from teabud_mm.runtime.network import Network
 from teabud_mm.runtime.onnx_network import OnnxNetwork

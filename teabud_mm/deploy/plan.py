@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,6 @@ from teabud_mm.annotations.layout import find_layout
 from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.config_files import DEPLOY_CONFIGS
 from teabud_mm.deploy.rknn.simulator import toolkit_python
-from teabud_mm.deploy.scoring import Exam
 from teabud_mm.deploy.settings import baked_preprocessing, is_ours
 from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
 from teabud_mm.engine.config import (
@@ -24,8 +23,9 @@ from teabud_mm.engine.config import (
     load_config,
     read_config,
 )
-from teabud_mm.engine.trained import describe_model
+from teabud_mm.engine.trained import describe_model, saved_confidence
 from teabud_mm.errors import UserError
+from teabud_mm.evaluation.exam import Exam
 from teabud_mm.runtime.bundle import MODEL_FILES, ModelSpec
 from teabud_mm.runtime.letterbox import letterbox, read_letterboxed
 
@@ -117,6 +117,7 @@ def make_plan(
     deploy_cfg.onnx_config.input_shape = [width, height]
     classes = checkpoint_classes(saved)
     spec = describe_model(cfg, classes, (width, height), deploy_cfg.codebase_config.outputs)
+    spec = replace(spec, confidence=saved_confidence(saved))
     if deploy_cfg.backend_config.type == "rknn":
         toolkit_python(deploy_cfg.backend_config)
         baked = baked_preprocessing(spec)

@@ -24,6 +24,10 @@ def check_outputs(source: Network, exported: Network, pixels: np.ndarray) -> Non
         )
 
 
+def points_lost(reference: dict, scores: dict) -> float:
+    return 100 * max(reference[key] - scores[key] for key in ("map50", "map50_95"))
+
+
 def table(report: dict) -> str:
     lines = ["No labelled photos were at hand, so nothing was scored; pass --data."]
     if report["map"]:

@@ -1,4 +1,4 @@
-"""Checkpoints: tensors and plain data, and nothing in them is ever executed or built from.
+"""Checkpoints: tensors and plain data, and nothing in them is ever executed.
 
 The layout is in docs/training.md.
 """

@@ -10,6 +10,8 @@ from teabud_mm.engine.checkpoint import SETTING_TYPES, read_checkpoint
 from teabud_mm.engine.config import default_data, load_config
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import LAST
+from teabud_mm.errors import UserError
+from teabud_mm.runtime import Tiling
 
 
 def train(
@@ -68,6 +70,7 @@ def test(
     work_dir: str | Path | None = None,
     launcher: str = "none",
     cfg_options: dict | None = None,
+    tiling: Tiling | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
     saved = read_checkpoint(checkpoint)
@@ -83,6 +86,9 @@ def test(
     cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):
         cfg[part] = None
-    folder = work_dir or Path(checkpoint).parent / f"{Path(checkpoint).stem}_on_{split}"
+    if tiling and launcher != "none":
+        raise UserError("tiled scoring runs in one process; leave --launcher out")
+    name = f"{Path(checkpoint).stem}_on_{split}{'_tiled' if tiling else ''}"
+    folder = work_dir or Path(checkpoint).parent / name
     cfg.update(dict(work_dir=str(folder), launcher=launcher, load_from=str(checkpoint)))
-    return TeabudRunner.from_cfg(cfg).test()
+    return TeabudRunner.from_cfg(cfg).test(tiling)

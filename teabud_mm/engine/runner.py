@@ -1,7 +1,9 @@
 """MMEngine's Runner, with a resolved config, safe checkpoints and a report at the end."""
 
 import json
+from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -35,9 +37,14 @@ from teabud_mm.engine.config import (
     write_config,
 )
 from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.engine.trained import TorchNetwork, describe_model
 from teabud_mm.errors import UserError
+from teabud_mm.evaluation.exam import Exam
 from teabud_mm.evaluation.metric import DetectionMetric
+from teabud_mm.evaluation.report import Report
+from teabud_mm.files import sole_writer
 from teabud_mm.registry import RUNNERS
+from teabud_mm.runtime import Tiling
 
 MIN_FITTING_SHARE = 0.1
 # A resumed run must agree with its checkpoint on these.
@@ -93,7 +100,7 @@ class TeabudRunner(Runner):
         """Train, then score the best checkpoint on the val split."""
         images = self.labelled.splits[self.cfg.train_dataloader.dataset.split]
         self._trained_on = torch.tensor([photo_key(image.path) for image in images])
-        with work_dir.sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
+        with sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
             with blaming_the_config():
                 self._train_loop = self.train_loop
                 self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
@@ -108,10 +115,10 @@ class TeabudRunner(Runner):
                 self._score(best if best.exists() else Path(self._load_from), "val_dataloader")
         return model
 
-    def test(self) -> dict:
+    def test(self, tiling: Tiling | None = None) -> dict:
         if self.rank == 0:
             write_config(self.cfg, Path(self.work_dir, "test_config.py"))
-        return self._score(Path(self._load_from), "test_dataloader")
+        return self._score(Path(self._load_from), "test_dataloader", tiling)
 
     def load_or_resume(self) -> None:
         """Load what training starts from. Only when that has worked is the folder touched."""
@@ -185,6 +192,9 @@ class TeabudRunner(Runner):
             # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
             epoch=stock.get("meta", {}).get("epoch", self.epoch),
         )
+        evaluator = getattr(self._val_loop, "evaluator", None)
+        for report in _reports(evaluator.metrics if evaluator else ()):
+            meta["confidence"] = report.coco.confidence
         checkpoint: dict = dict(meta=meta, state_dict=weights)
         if save_optimizer:
             checkpoint["training"] = dict(
@@ -216,7 +226,7 @@ class TeabudRunner(Runner):
     def _describe_run(self) -> dict:
         return _plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
 
-    def _score(self, path: Path, loader: str) -> dict:
+    def _score(self, path: Path, loader: str, tiling: Tiling | None = None) -> dict:
         checkpoint = read_checkpoint(path)
         classes, weights = checkpoint_classes(checkpoint), checkpoint["state_dict"]
         if classes != self.labelled.classes:
@@ -225,7 +235,12 @@ class TeabudRunner(Runner):
             )
         load_whole(self.detector, weights, path)
         self._has_loaded = True
-        metrics = super().test()
+        if tiling:
+            reports = [self._score_tiled(self.cfg[loader].dataset.split, tiling)]
+            metrics = reports[0].summary()
+        else:
+            metrics = super().test()
+            reports = _reports(self.test_evaluator.metrics)
         context = dict(
             checkpoint=path.name,
             epoch=checkpoint["meta"]["epoch"],
@@ -233,15 +248,25 @@ class TeabudRunner(Runner):
             split=self.cfg[loader].dataset.split,
             imgsz=self.cfg.imgsz,
             max_detections=self.cfg.model.test_cfg.max_per_img,
+            **(dict(tiling=asdict(tiling)) if tiling else {}),
         )
-        for metric in self.test_evaluator.metrics:
-            if isinstance(metric, DetectionMetric) and metric.report:
-                metric.report.write(Path(self.work_dir), context | self.report_context)
-                self.logger.info(
-                    f"{path.name} (epoch {context['epoch']}) on the {context['split']} split:\n"
-                    f"{metric.report.table()}\nScores and pictures are in {self.work_dir}"
-                )
+        for report in reports:
+            report.write(Path(self.work_dir), context | self.report_context)
+            self.logger.info(
+                f"{path.name} (epoch {context['epoch']}) on the {context['split']} split:\n"
+                f"{report.table()}\nScores and pictures are in {self.work_dir}"
+            )
         return metrics
+
+    def _score_tiled(self, split: str, tiling: Tiling) -> Report:
+        rules, classes = self.cfg.model.test_cfg, self.labelled.classes
+        network = TorchNetwork(self.detector, describe_model(self.cfg, classes))
+        exam = Exam(self.labelled.splits[split], rules.score_thr, rules.max_per_img)
+        return Report(exam.results(network, "Tiles", tiling), classes)
+
+
+def _reports(metrics: Iterable[object]) -> list[Report]:
+    return [x.report for x in metrics if isinstance(x, DetectionMetric) and x.report]
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,9 @@
 """A trained detector outside a runner: loaded whole, and described for the runtime."""
 
 import copy
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 
 from teabud_mm.engine.checkpoint import checkpoint_classes, load_whole, read_checkpoint
-from teabud_mm.engine.config import blaming_the_config
+from teabud_mm.engine.config import blaming_the_config, check_imgsz, load_config
+from teabud_mm.engine.saved_model import saved_config
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import ModelSpec
 from teabud_mm.runtime.network import Network, normalise
@@ -62,9 +65,31 @@ def describe_model(
         )
 
 
+def saved_confidence(checkpoint: dict) -> float:
+    confidence = checkpoint["meta"].get("confidence")
+    return confidence if type(confidence) is float and 0 < confidence <= 1 else DEFAULT_CONFIDENCE
+
+
+def open_checkpoint(
+    path: Path, config: str | None = None, size_wh: tuple[int, int] | None = None
+) -> Network:
+    """A checkpoint as a network for the runtime's ``Detector``."""
+    checkpoint = read_checkpoint(path)
+    cfg = load_config(config) if config else saved_config(checkpoint, path)
+    size_wh = size_wh or (checkpoint["meta"]["settings"]["imgsz"],) * 2
+    for side in size_wh:
+        check_imgsz(side)
+    spec = describe_model(cfg, checkpoint_classes(checkpoint), size_wh)
+    return TorchNetwork(
+        load_detector(cfg, path), replace(spec, confidence=saved_confidence(checkpoint))
+    )
+
+
 class TorchNetwork(Network):
     def __init__(self, detector: BaseModel, spec: ModelSpec) -> None:
         super().__init__(spec)
+        self.lanes = 2  # One picture is decoded while torch, on every core, runs another.
+        self._running = threading.Lock()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.detector = detector.eval().to(self.device)
 
@@ -72,7 +97,7 @@ class TorchNetwork(Network):
     def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
         images = torch.from_numpy(normalise(pixels, self.spec)).to(self.device)
         # TF32 convolutions would move the boxes by more than an exported model may.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with self._running, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             maps = self.detector.extract_feat(images.contiguous(memory_format=torch.channels_last))
             outputs = self.detector.bbox_head.head_module.raw_outputs(maps)
         return [output.contiguous().cpu().numpy() for output in outputs]

@@ -13,9 +13,11 @@ class Network(ABC):
 
     Attributes:
         lanes: How many pictures in flight keep it busy.
+        cores: How many successive calls it takes to visit every NPU core.
     """
 
     lanes = 1
+    cores = 1
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec

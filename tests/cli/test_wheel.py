@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -30,3 +32,7 @@ def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     metrics = json.loads((tmp_path / "work_dirs/demo/test/metrics.json").read_text())
     assert metrics["split"] == "test"
     assert metrics["map50"] >= 0.5
+    assert (tmp_path / "work_dirs/demo/bundle/model.onnx").is_file()
+    lines = (tmp_path / "work_dirs/demo/predict/predictions.jsonl").read_text().splitlines()
+    assert sum(json.loads(line)["count"] for line in lines) == pytest.approx(metrics["boxes"], 0.2)
+    assert (site / "teabud_mm/runtime/web/page/page.js").is_file()

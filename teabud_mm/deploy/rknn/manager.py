@@ -19,9 +19,10 @@ from mmdeploy.utils import load_config
 from mmengine import Config
 from torch import Tensor
 
-from teabud_mm.annotations.paths import ImageFinder, list_files
+from teabud_mm.annotations.paths import ImageFinder
 from teabud_mm.deploy.rknn.simulator import Simulator
 from teabud_mm.deploy.settings import is_ours
+from teabud_mm.images import list_files
 
 
 def build_simulator(onnx_file: str, deploy_cfg: Config) -> Simulator:

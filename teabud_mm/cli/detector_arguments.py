@@ -1,0 +1,62 @@
+"""Arguments of the commands that run a model."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from teabud_mm.cli.arguments import number_in, size, whole_number
+from teabud_mm.errors import UserError
+
+if TYPE_CHECKING:
+    from teabud_mm.runtime import Detector, Tiling
+
+
+def add_tile_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tile", action="store_true", help="cut large photos into tiles")
+    parser.add_argument("--tile-scale", type=float, help="resize them by this first; default: 1")
+    parser.add_argument("--tile-overlap", type=float, help="of a tile's side; default: 0.2")
+
+
+def take_tiling(arguments: dict) -> "Tiling | None":
+    """Remove the tile arguments, any of which turns tiling on."""
+    from teabud_mm.runtime import Tiling
+
+    given = {name: arguments.pop(f"tile_{name}") for name in ("scale", "overlap")}
+    given = {name: value for name, value in given.items() if value is not None}
+    try:
+        return Tiling(**given) if arguments.pop("tile") or given else None
+    except ValueError as error:
+        raise UserError(str(error)) from error
+
+
+def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a bundle's folder, or a checkpoint")
+    parser.add_argument(
+        "--confidence", type=number_in(0, 1), help="default: where the model's F1 was best"
+    )
+    parser.add_argument("--iou", type=number_in(0, 1), help="of NMS; default: the model's, 0.7")
+    parser.add_argument("--max-detections", type=whole_number(1), help="default: no limit")
+    parser.add_argument(
+        "--full-decode", action="store_true", help="decode large JPEGs at full scale"
+    )
+    add_tile_arguments(parser)
+    parser.add_argument("--imgsz", type=size, help="for a checkpoint: a side, or WIDTHxHEIGHT")
+    parser.add_argument("--config", help="for a checkpoint with blocks of your own: its config")
+
+
+def open_detector(
+    model: Path, imgsz: tuple[int, int] | None, config: str | None, **options: Any
+) -> "Detector":
+    from teabud_mm.runtime import Detector
+    from teabud_mm.runtime.bundle import METADATA, MODEL_FILES
+
+    tiling = take_tiling(options)
+    if model.suffix == ".pth" or (
+        model.is_file() and model.name not in (METADATA, *MODEL_FILES.values())
+    ):
+        from teabud_mm.engine.trained import open_checkpoint
+
+        return Detector(open_checkpoint(model, config, imgsz), tiling=tiling, **options)
+    if imgsz or config:
+        raise UserError("--imgsz and --config are for checkpoints; a bundle's are fixed by deploy")
+    return Detector(model, tiling=tiling, **options)

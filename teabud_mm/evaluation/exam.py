@@ -1,0 +1,36 @@
+"""Scoring through the runtime's own code: converted models, and tiled photos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tqdm import tqdm
+
+from teabud_mm.annotations import LabelledImage
+from teabud_mm.evaluation.coco import score_coco
+from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.runtime import Detector, Tiling
+from teabud_mm.runtime.network import Network
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The photos, and the threshold and limit of the model's ``test_cfg``."""
+
+    images: Sequence[LabelledImage]
+    confidence: float
+    limit: int
+
+    def results(
+        self, network: Network, title: str, tiling: Tiling | None = None
+    ) -> list[ImageResult]:
+        detector = Detector(network, self.confidence, max_detections=self.limit, tiling=tiling)
+        results = detector.stream([image.path for image in self.images])
+        progress = tqdm(results, title, len(self.images), delay=2, disable=None)
+        return [
+            ImageResult(image, found.xyxy, found.confidence, found.class_id)
+            for found, image in zip(progress, self.images, strict=True)
+        ]
+
+    def score(self, network: Network, title: str) -> dict:
+        scores = score_coco(self.results(network, title), network.spec.classes)
+        return dict(scores.summary(), confidence=scores.confidence)

@@ -1,0 +1,136 @@
+"""Cutting a large photo into overlapping tiles, and joining what was found in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from teabud_mm.images import tile_starts
+from teabud_mm.runtime.detections import Detections, join
+from teabud_mm.runtime.letterbox import Placement, pad
+
+SCALES = (0.05, 2.0)
+OVERLAPS = (0.05, 0.5)
+SAME_OBJECT = 0.5  # The IoU of two tiles' boxes, within the area that both tiles see.
+EDGE = 0.015  # A box this near a seam, as a share of the tile, may be cut off by it.
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """The photo is resized by ``scale``, and covered with tiles of the model's input size.
+
+    Neighbours share at least ``overlap`` of a side.
+    """
+
+    scale: float = 1.0
+    overlap: float = 0.2
+
+    def __post_init__(self) -> None:
+        for value, (low, high) in ((self.scale, SCALES), (self.overlap, OVERLAPS)):
+            if not low <= value <= high:
+                raise ValueError(f"{self} needs a scale in {SCALES} and an overlap in {OVERLAPS}")
+
+    def scaled(self, size_wh: tuple[int, int]) -> tuple[int, int]:
+        return max(round(size_wh[0] * self.scale), 1), max(round(size_wh[1] * self.scale), 1)
+
+    def windows(self, size_wh: tuple[int, int], tile_wh: tuple[int, int]) -> np.ndarray:
+        """The xyxy of each tile."""
+        starts = (tile_starts(*sides, self.overlap) for sides in zip(size_wh, tile_wh, strict=True))
+        corners = np.array(list(product(*starts)))
+        return np.hstack([corners, np.minimum(corners + tile_wh, size_wh)])
+
+
+def cut(
+    pixels: np.ndarray, window: np.ndarray, tile_wh: tuple[int, int]
+) -> tuple[np.ndarray, Placement]:
+    left, top, right, bottom = window
+    tile, offset_xy = pad(pixels[top:bottom, left:right], tile_wh)
+    return tile, Placement((right - left, bottom - top), (1, 1), offset_xy)
+
+
+def merge_tiles(per_tile: Sequence[Detections], windows: np.ndarray) -> Detections:
+    """One box for each object, from boxes in their tiles' own pixels.
+
+    Boxes are matched between tiles and never within one, so that neighbours both survive.
+    An object gets its most confident whole box, or else the extent of its pieces.
+    """
+    found = join(per_tile)
+    tile = np.repeat(np.arange(len(windows)), list(map(len, per_tile)))
+    order = np.argsort(-found.confidence, kind="stable")
+    found, tile = found[order], tile[order]
+    found = replace(found, xyxy=found.xyxy + np.tile(windows[tile, :2], 2).astype(np.float32))
+
+    interiors = _interiors(windows)
+    whole = _inside(found.xyxy, interiors[tile])
+    owner = _objects(tile, _matches(found, tile, windows))
+    xyxy = found.xyxy.copy()
+    np.minimum.at(xyxy[:, :2], owner, found.xyxy[:, :2])
+    np.maximum.at(xyxy[:, 2:], owner, found.xyxy[:, 2:])
+    # A piece that lies well inside another tile was seen better there, and there it was nothing.
+    keep = owner == np.arange(len(found))
+    pieces = np.flatnonzero(keep & ~whole)
+    for interior in interiors:
+        keep[pieces[_inside(xyxy[pieces], interior)]] = False
+    wholes = np.flatnonzero(whole)
+    best_whole = wholes[np.unique(owner[wholes], return_index=True)[1]]
+    keep[owner[best_whole]] = False
+    keep[best_whole], xyxy[best_whole] = True, found.xyxy[best_whole]
+    return replace(found, xyxy=xyxy)[keep]
+
+
+def _interiors(windows: np.ndarray) -> np.ndarray:
+    """Each window without the strips along its seams. The photo's own border is no seam."""
+    border = np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
+    margin = np.maximum(EDGE * np.tile(windows[:, 2:] - windows[:, :2], 2), 2)
+    return windows + np.where(windows == border, -np.inf, margin) * (1, 1, -1, -1)
+
+
+def _inside(xyxy: np.ndarray, region: np.ndarray) -> np.ndarray:
+    return ((xyxy[:, :2] > region[..., :2]) & (xyxy[:, 2:] < region[..., 2:])).all(1)
+
+
+def _common(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.concatenate(
+        [np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], -1
+    )
+
+
+def _area(xyxy: np.ndarray) -> np.ndarray:
+    return (xyxy[..., 2] - xyxy[..., 0]).clip(0) * (xyxy[..., 3] - xyxy[..., 1]).clip(0)
+
+
+def _matches(found: Detections, tile: np.ndarray, windows: np.ndarray) -> list[tuple[int, int]]:
+    """Pairs of boxes from two tiles that may show one object, the likeliest first."""
+    members = np.split(np.argsort(tile), np.bincount(tile, minlength=len(windows)).cumsum())
+    scored: list[tuple[float, int, int]] = []
+    for first, window in enumerate(windows):
+        seams = _common(window, windows)
+        for second in np.flatnonzero(_area(seams[:first])):
+            a, b = (
+                own[_area(_common(found.xyxy[own], seams[second])) > 0]
+                for own in (members[first], members[second])
+            )
+            seen_a, seen_b = (_common(found.xyxy[own], seams[second]) for own in (a, b))
+            shared = _area(_common(seen_a[:, None], seen_b))
+            iou = shared / (_area(seen_a)[:, None] + _area(seen_b) - shared)
+            same = (iou > SAME_OBJECT) & (found.class_id[a, None] == found.class_id[b])
+            rows, columns = same.nonzero()
+            a, b = a[rows], b[columns]
+            # Weighted, so that a faint box does not take the place of a sure one's partner.
+            weight = iou[same] * np.minimum(found.confidence[a], found.confidence[b])
+            scored += zip((-weight).tolist(), a.tolist(), b.tolist(), strict=True)
+    return [(a, b) for _, a, b in sorted(scored)]
+
+
+def _objects(tile: np.ndarray, matches: list[tuple[int, int]]) -> np.ndarray:
+    """For each box, the first box of its object. An object has at most one box in a tile."""
+    owner = list(range(len(tile)))
+    boxes = [{own: index} for index, own in enumerate(tile.tolist())]
+    for a, b in matches:
+        first, second = sorted((owner[a], owner[b]))
+        if boxes[first].keys().isdisjoint(boxes[second]):
+            boxes[first].update(boxes[second])
+            for index in boxes[second].values():
+                owner[index] = first
+    return np.array(owner, int)
