@@ -29,6 +29,9 @@ COLOURS = (
     "sienna",
     "teal",
 )
+# A reduced decode keeps this many times the pixels wanted along a side. With none to spare,
+# the second averaging blurs small buds, and that costs mAP.
+HEADROOM = 2
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 # EXIF orientation: whether to swap the axes, and then the code for OpenCV's flip.
@@ -154,7 +157,8 @@ def read_scaled(
         swap_axes, flip = _turn(image)
         own_wh = image.size[::-1] if swap_axes else image.size
         size_wh = choose_size(own_wh)
-        reduced = not full_decode and image.draft(None, size_wh[::-1] if swap_axes else size_wh)
+        least = (math.ceil(HEADROOM * size_wh[0]), math.ceil(HEADROOM * size_wh[1]))
+        reduced = not full_decode and image.draft(None, least[::-1] if swap_axes else least)
         # The reduced picture is rounded up to whole pixels; draft() says how much of it counts.
         width, height = reduced[1][2:] if reduced else image.size
         if image.mode.startswith("I;16"):

@@ -12,6 +12,7 @@ from teabud_mm.cli import (
     check,
     demo,
     deploy,
+    import_weights,
     info,
     predict,
     selftest,
@@ -34,7 +35,7 @@ COMMANDS = dict(
     serve=serve,
     selftest=selftest,
     bench=bench,
-)
+) | {"import-weights": import_weights}
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 CURES = (
     dict.fromkeys(

@@ -4,10 +4,11 @@ The layout is in docs/training.md.
 """
 
 import io
+import json
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from zipfile import ZipFile
 
 import torch
@@ -35,13 +36,11 @@ def read_checkpoint(path: str | Path) -> dict:
     if not Path(path).is_file():
         raise UserError(f"there is no checkpoint at {path}")
     try:
-        with Path(path).open("rb") as file:
-            _refuse_other_formats(file)
-            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        checkpoint = load_zip_only(Path(path), weights_only=True)
     except pickle.UnpicklingError as error:
         raise UserError(
             f"{path} is not a teabud_mm checkpoint: it holds more than tensors and plain data, "
-            "and loading that could run code"
+            "and loading that could run code. For Ultralytics' files there is import-weights"
         ) from error
     except PermissionError:
         raise
@@ -90,13 +89,19 @@ def differences(saved: Any, current: Any, key: str = "") -> Iterator[str]:
         yield f"{key[1:]} was {saved!r} and is now {current!r}"
 
 
-def _refuse_other_formats(file: BinaryIO) -> None:
-    """Older torch hands its tar format and TorchScript to loaders that ignore ``weights_only``."""
-    is_zip = file.read(4) == b"PK\x03\x04"
-    with ZipFile(file) as archive:
-        if not is_zip or any(name.endswith("constants.pkl") for name in archive.namelist()):
-            raise pickle.UnpicklingError
-    file.seek(0)
+def plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str))
+
+
+def load_zip_only(path: Path, **options: Any) -> Any:
+    """Torch hands its tar format and TorchScript to loaders that ignore the ``options``."""
+    with path.open("rb") as file:
+        is_zip = file.read(4) == b"PK\x03\x04"
+        with ZipFile(file) as archive:
+            if not is_zip or any(name.endswith("constants.pkl") for name in archive.namelist()):
+                raise pickle.UnpicklingError
+        file.seek(0)
+        return torch.load(file, map_location="cpu", **options)
 
 
 def _dig(value: object, *keys: str) -> Any:

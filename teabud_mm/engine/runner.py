@@ -1,6 +1,5 @@
 """MMEngine's Runner, with a resolved config, safe checkpoints and a report at the end."""
 
-import json
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -25,6 +24,7 @@ from teabud_mm.engine.checkpoint import (
     differences,
     fitting_weights,
     load_whole,
+    plain,
     read_checkpoint,
     write_checkpoint,
 )
@@ -186,7 +186,7 @@ class TeabudRunner(Runner):
         meta = dict(
             teabud_mm_version=__version__,
             dataset_meta=dict(classes=self.labelled.classes),
-            model=_plain(self.cfg.model),
+            model=plain(self.cfg.model),
             trained_on=self._trained_on,
             settings=settings | dict(seed=int(self.seed), single_class=bool(self.cfg.single_class)),
             # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
@@ -224,7 +224,7 @@ class TeabudRunner(Runner):
         )
 
     def _describe_run(self) -> dict:
-        return _plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
+        return plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
 
     def _score(self, path: Path, loader: str, tiling: Tiling | None = None) -> dict:
         checkpoint = read_checkpoint(path)
@@ -267,7 +267,3 @@ class TeabudRunner(Runner):
 
 def _reports(metrics: Iterable[object]) -> list[Report]:
     return [x.report for x in metrics if isinstance(x, DetectionMetric) and x.report]
-
-
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=str))

@@ -180,7 +180,7 @@ class Detector:
             return placement.to_photo(found)
 
         found = merge_tiles(
-            list(in_order(detect_in, windows, self.network.lanes, len(windows))), windows
+            list(in_order(detect_in, windows, self.network.lanes, 2 * self.network.lanes)), windows
         )
         scale_xy = (width / photo_wh[0], height / photo_wh[1])
         return found[: self.max_detections], Placement(photo_wh, scale_xy, (0, 0))

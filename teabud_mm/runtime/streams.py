@@ -1,6 +1,7 @@
 """Iterators that work ahead in threads. Closing one stops its threads and closes its input."""
 
 import threading
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,14 +25,11 @@ def in_order(
         futures.put(pool.submit(work, item))
         room.acquire()
 
-    try:
-        with _drained(items, submit, futures.put, room.release):
-            while future := futures.get():
-                result = future.result()
-                room.release()
-                yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with pool, _drained(items, submit, futures.put, room.release):
+        while future := futures.get():
+            result = future.result()
+            room.release()
+            yield result
 
 
 def newest(items: Iterable[Item]) -> Generator[Item, None, None]:
@@ -81,11 +79,16 @@ def _drained(
                 items.close()
             finish(failure)
 
-    thread = threading.Thread(target=drain, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
+    def stop() -> None:
         stopped.set()
         wake()
         thread.join(STOP_SECONDS)
+
+    thread = threading.Thread(target=drain, daemon=True)
+    thread.start()
+    # Also at exit: a thread still inside OpenCV then would abort the process.
+    stop_once = weakref.finalize(thread, stop)
+    try:
+        yield
+    finally:
+        stop_once()

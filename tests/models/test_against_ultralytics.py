@@ -1,7 +1,5 @@
 """YOLO11n with the peer's weights gives the peer's outputs, loss and gradients."""
 
-import re
-
 import numpy as np
 import pytest
 import torch
@@ -9,32 +7,11 @@ from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel
 
 from teabud_mm.annotations import read_dataset
+from teabud_mm.engine.import_weights import their_name
 from teabud_mm.images import decode
 from tests.helpers import detector
 
 SIDE = 256
-LAYERS = {
-    "backbone.stem": 0,
-    **{f"backbone.stages.p{2 + n // 2}.{n % 2}": n + 1 for n in range(8)},
-    "backbone.stages.p5.2": 9,
-    "backbone.stages.p5.3": 10,
-    "neck.nodes.t4.block": 13,
-    "neck.nodes.o3.block": 16,
-    "neck.nodes.o4.resample.0": 17,
-    "neck.nodes.o4.block": 19,
-    "neck.nodes.o5.resample.0": 20,
-    "neck.nodes.o5.block": 22,
-    "bbox_head.head_module": 23,
-}
-PARTS = dict(entry="cv1", first="cv1", second="cv2", bypass="cv2", merge="cv2", units="m")
-PARTS |= dict(block="m.0", attention="attn", position="pe", project="proj", feed_forward="ffn")
-PARTS |= dict(reg_preds="cv2", cls_preds="cv3")
-
-
-def peer_name(name):
-    layer = next(prefix for prefix in LAYERS if name.startswith(prefix + "."))
-    rest = re.sub(r"(units\.\d)\.merge", r"\1.cv3", name[len(layer) + 1 :])
-    return ".".join(["model", str(LAYERS[layer]), *(PARTS.get(x, x) for x in rest.split("."))])
 
 
 def real_batch(data):
@@ -71,7 +48,7 @@ def test_outputs_loss_and_gradients(real_data, data, classes, peer_steps):
         optimizer.zero_grad()
     ours = detector("yolo11n", classes).train()
     weights = peer.state_dict()
-    ours.load_state_dict({name: weights[peer_name(name)] for name in ours.state_dict()})
+    ours.load_state_dict({name: weights[their_name(name)] for name in ours.state_dict()})
 
     peer_loss, peer_parts = peer(batch)
     peer_loss.backward()
@@ -81,7 +58,7 @@ def test_outputs_loss_and_gradients(real_data, data, classes, peer_steps):
     torch.testing.assert_close(parts, peer_parts, rtol=1e-4, atol=0)
 
     theirs = dict(peer.named_parameters())
-    pairs = [(p.grad, theirs[peer_name(name)].grad) for name, p in ours.named_parameters()]
+    pairs = [(p.grad, theirs[their_name(name)].grad) for name, p in ours.named_parameters()]
     assert len(pairs) == sum(p.requires_grad for p in peer.parameters())
     gradient, peer_gradient = (
         torch.cat([g.flatten() for g in x]) for x in zip(*pairs, strict=True)
@@ -104,7 +81,7 @@ def test_outputs_loss_and_gradients(real_data, data, classes, peer_steps):
 def test_initial_weights_follow_the_same_laws():
     peer = DetectionModel("yolo11n.yaml", nc=3, verbose=False).state_dict()
     for name, tensor in detector("yolo11n", 3).named_parameters():
-        expected = peer[peer_name(name)]
+        expected = peer[their_name(name)]
         if tensor.ndim == 1:
             torch.testing.assert_close(tensor, expected)
         elif tensor.numel() > 400:

@@ -70,6 +70,16 @@ def test_a_stream_equals_single_calls_even_if_its_array_is_reused(bundle, tmp_pa
     assert list(detector.stream([])) == []
 
 
+def test_a_program_may_end_with_a_stream_open(bundle, tmp_path):
+    script = (
+        "import sys; from teabud_mm.runtime import Detector\n"
+        "results = Detector(sys.argv[1]).stream(sys.argv[2]); next(results)"
+    )
+    video = write_video(tmp_path / "a.avi", 40)
+    ended = subprocess.run([sys.executable, "-c", script, bundle, video], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
 def test_faults(bundle, tmp_path):
     detector, faults = Detector(bundle), []
     good = write_canopy(tmp_path / "a.jpg", (96, 96))
