@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import yaml
+
 from teabud_mm.errors import UserError
 
 _PACKAGE = Path(__file__).parent
@@ -12,6 +14,7 @@ CONFIG_DIR = (
 RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
 DATASETS = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/datasets/*.yaml"))}
 DEPLOY_CONFIGS = {path.stem: path for path in sorted(CONFIG_DIR.glob("deploy/*.py"))}
+STUDIES = yaml.safe_load((CONFIG_DIR / "_base_/studies.yaml").read_bytes())
 
 
 def find_config(name_or_path: str) -> Path:

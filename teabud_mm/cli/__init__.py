@@ -18,6 +18,7 @@ from teabud_mm.cli import (
     selftest,
     serve,
     split,
+    study,
     test,
     train,
 )
@@ -35,6 +36,7 @@ COMMANDS = dict(
     serve=serve,
     selftest=selftest,
     bench=bench,
+    study=study,
 ) | {"import-weights": import_weights}
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 CURES = (

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from teabud_mm.config_files import DATASETS
+from teabud_mm.config_files import DATASETS, RECIPES
 
 DATA_HELP = (
     f"a data.yaml, a COCO json, a folder of labelled photos, or one of {', '.join(DATASETS)}"
@@ -41,13 +41,17 @@ class _ConfigOptions(argparse.Action):
             parser.error(f"{option_string} takes KEY=VALUE pairs, not {' '.join(values)}")
 
 
-def add_config_arguments(
-    parser: argparse.ArgumentParser,
-    size_type: Callable[[str], Any] | None = None,
-    size_help: str = "input side, a multiple of 32",
-) -> None:
+def add_config_arguments(parser: argparse.ArgumentParser, rectangular: bool = False) -> None:
     parser.add_argument("config", help="a config file, or a packaged config such as yolo_lmtb")
-    parser.add_argument("--imgsz", type=size_type or whole_number(1), help=size_help)
+    add_override_arguments(parser, rectangular)
+
+
+def add_override_arguments(parser: argparse.ArgumentParser, rectangular: bool = False) -> None:
+    parser.add_argument(
+        "--imgsz",
+        type=size if rectangular else whole_number(1),
+        help="input side, a multiple of 32" + ("; or WIDTHxHEIGHT" if rectangular else ""),
+    )
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -55,6 +59,14 @@ def add_config_arguments(
         metavar="KEY=VALUE",
         help="override config values, as in every MM tool",
     )
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--recipe", choices=RECIPES, help="a paper's (the default), or quick for a small set"
+    )
+    parser.add_argument("--epochs", type=whole_number(1, 100_000))
+    parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,6 @@ from teabud_mm.cli.arguments import (
     add_config_arguments,
     add_data_arguments,
     number_in,
-    size,
 )
 from teabud_mm.config_files import DEPLOY_CONFIGS
 
@@ -18,7 +17,7 @@ STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("deploy_config", help=f"a file, or one of {', '.join(DEPLOY_CONFIGS)}")
-    add_config_arguments(parser, size, "input side, or WIDTHxHEIGHT; multiples of 32")
+    add_config_arguments(parser, rectangular=True)
     parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
     parser.add_argument("image", nargs="?", help="the photo for the bundle's self-test")
     add_data_arguments(parser)

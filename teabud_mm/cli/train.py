@@ -3,18 +3,18 @@
 import argparse
 from typing import Any
 
-from teabud_mm.cli.arguments import add_config_arguments, add_run_arguments, whole_number
-from teabud_mm.config_files import RECIPES
+from teabud_mm.cli.arguments import (
+    add_config_arguments,
+    add_recipe_arguments,
+    add_run_arguments,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     add_run_arguments(parser)
-    parser.add_argument(
-        "--recipe", choices=RECIPES, help="a paper's (the default), or quick for a small set"
-    )
-    parser.add_argument("--epochs", type=whole_number(1, 100_000))
-    parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")
+    add_recipe_arguments(parser)
     parser.add_argument("--seed", type=whole_number(0))
     parser.add_argument("--weights", metavar="CKPT", help="start from the layers of it that fit")
     parser.add_argument(

@@ -100,7 +100,7 @@ def make_plan(
     """Data, class merging and image size default to those that the checkpoint trained with.
 
     Args:
-        image: The photo for the bundle's self-test. It defaults to the first of the val split.
+        image: The photo for the bundle's self-test. It defaults to the densest of the val split.
         imgsz: One side, or the width and the height.
         tolerance: The points of mAP50, and of mAP50-95, that converting may lose.
         cfg_options: For the deploy config if they name one of its sections, else for the model's.
@@ -133,7 +133,7 @@ def make_plan(
         rules = cfg.model.test_cfg
         exam = Exam(labelled.splits["val"], rules.score_thr, rules.max_per_img)
         calibration = [photo.path for photo in labelled.splits.get("train", ())]
-        image = image or exam.images[0].path
+        image = image or max(exam.images, key=lambda photo: len(photo.xyxy)).path
     if image:
         reference = read_letterboxed(Path(image), spec.size_wh)[0]
     else:

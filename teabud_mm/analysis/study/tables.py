@@ -1,0 +1,84 @@
+"""A study's table as Markdown, LaTeX and CSV. The first row is the baseline."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from teabud_mm.analysis.study.results import KEYS, MAPS, SCORES, SIGNIFICANCE, Outcome
+from teabud_mm.runtime.writers import as_text
+
+HEADINGS = (
+    "Model",
+    "Seeds",
+    *SCORES.values(),
+    *(f"Δ {SCORES[key]}" for key in MAPS),
+    "Params (M)",
+    "GFLOPs",
+    "Size (MB)",
+)
+LEGEND = (
+    "Percent on the val split under COCO's protocol: mean ± standard deviation over seeds. "
+    f"Δ is against the first row; ≈ marks one inside seed noise (Welch's t-test at {SIGNIFICANCE})."
+)
+_LATEX = {"±": r"$\pm$", "≈": r"$\approx$", "Δ": r"$\Delta$", "\\": r"\textbackslash{}"}
+_LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {x: f"\\{x}" for x in "&%$#_{}"}
+_LATEX |= {x: f"${x}$" for x in "<>|"} | {x: f"{{{x}}}" for x in "[*"}
+
+
+def _cells(outcome: Outcome, baseline: Outcome) -> list[str]:
+    cells = [outcome.title, str(outcome.seeds)]
+    for key in SCORES:
+        deviation = outcome.deviation(key)
+        cells.append(
+            f"{outcome.mean(key):.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
+        )
+    for key in MAPS:
+        mark = "" if outcome.beyond_noise(baseline, key) else " ≈"
+        gain = f"{outcome.mean(key) - baseline.mean(key):+.1f}{mark}"
+        cells.append("" if outcome is baseline else gain)
+    size = outcome.size
+    return [*cells, f"{size.fused_params / 1e6:.3f}", f"{size.gflops:.2f}", f"{size.size_mb:.1f}"]
+
+
+def markdown(outcomes: Sequence[Outcome]) -> str:
+    rows = [HEADINGS, ["---"] * len(HEADINGS), *(_cells(x, outcomes[0]) for x in outcomes)]
+    lines = (
+        "| " + " | ".join(re.sub(r"[\\|*_`<\[&]", r"\\\g<0>", x) for x in row) + " |"
+        for row in rows
+    )
+    return "\n".join([*lines, "", LEGEND, ""])
+
+
+def latex(outcomes: Sequence[Outcome]) -> str:
+    escapes = str.maketrans(_LATEX)
+    rows = [HEADINGS, *(_cells(outcome, outcomes[0]) for outcome in outcomes)]
+    head, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows)
+    columns = "l" + "r" * (len(HEADINGS) - 1)
+    opening = [
+        r"\begin{table*}",
+        rf"\caption{{{LEGEND.translate(escapes)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+    ]
+    ending = [r"\end{tabular}", r"\end{table*}", ""]
+    return "\n".join([*opening, r"\hline", head, r"\hline", *body, r"\hline", *ending])
+
+
+def spreadsheet(outcomes: Sequence[Outcome]) -> str:
+    """Unrounded, and with the papers' protocol too."""
+    records = []
+    for outcome in outcomes:
+        record: dict = dict(model=as_text(outcome.title), seeds=outcome.seeds)
+        for key in KEYS:
+            record |= {f"{key}_mean": outcome.mean(key), f"{key}_std": outcome.deviation(key)}
+        for key in MAPS:
+            record[f"{key}_gain"] = outcome.mean(key) - outcomes[0].mean(key)
+            record[f"{key}_beyond_noise"] = outcome.beyond_noise(outcomes[0], key)
+        records.append(
+            record | {x: getattr(outcome.size, x) for x in ("fused_params", "gflops", "size_mb")}
+        )
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(records[0]))
+    writer.writeheader()
+    writer.writerows(records)
+    return table.getvalue()
