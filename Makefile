@@ -10,8 +10,8 @@ NEXT_TOOLKIT := $(VENV)/teabud-next-toolkit
 # A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
 # Beside one, all three are left as they are.
 PRESENT = $(shell $(BIN)/python -m pip list --format=freeze)
-AROUND_COMPILED = -e ".[mm,deploy,serve]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
-DEFAULT_STACK = -e ".[lite,deploy,serve]" -c requirements/constraints.txt
+AROUND_COMPILED = -e ".[mm,deploy,serve,heatmap]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
+DEFAULT_STACK = -e ".[lite,deploy,serve,heatmap]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
 .PHONY: install demo test lint bench
@@ -41,7 +41,7 @@ $(BIN)/python:
 
 $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
 	$(BIN)/python -m pip install $(STACK)
-	$(BIN)/python -m pip install --no-deps -r requirements/converters.txt
+	$(BIN)/python -m pip install --no-deps -r requirements/no-deps.txt
 	touch $@
 
 $(DEV_INSTALLED): $(INSTALLED)

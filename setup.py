@@ -23,6 +23,7 @@ setup(
         "mm": requirements("mm"),
         "lite": requirements("mm", "lite"),
         "deploy": requirements("deploy"),
+        "heatmap": requirements("heatmap"),
         "serve": requirements("serve"),
         "board": requirements("board", "serve"),
     },

@@ -12,7 +12,7 @@ RUN apt-get update \
 COPY . /opt/teabud_mm
 WORKDIR /opt/teabud_mm
 RUN pip install --no-cache-dir ".[lite,deploy]" -c requirements/constraints.txt \
-    && pip install --no-cache-dir --no-deps -r requirements/converters.txt
+    && pip install --no-cache-dir --no-deps -r requirements/no-deps.txt
 
 WORKDIR /run_dir
 ENTRYPOINT ["teabud"]

@@ -11,6 +11,11 @@ _PACKAGE = Path(__file__).parent
 CONFIG_DIR = (
     _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 )
+CONFIGS = {
+    path.stem: path
+    for pattern in ("*.py", "baselines/*.py", "ablations/*/*.py")
+    for path in sorted(CONFIG_DIR.glob(pattern))
+}
 RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
 DATASETS = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/datasets/*.yaml"))}
 DEPLOY_CONFIGS = {path.stem: path for path in sorted(CONFIG_DIR.glob("deploy/*.py"))}
@@ -21,13 +26,8 @@ def find_config(name_or_path: str) -> Path:
     """Return the file of a path, or of a packaged config's name such as ``yolo_lmtb``."""
     if Path(name_or_path).is_file():
         return Path(name_or_path)
-    packaged = {
-        path.stem: path
-        for path in sorted(CONFIG_DIR.rglob("*.py"))
-        if path.relative_to(CONFIG_DIR).parts[0] not in ("_base_", "deploy")
-    }
-    if name_or_path not in packaged:
+    if name_or_path not in CONFIGS:
         raise UserError(
-            f"{name_or_path} is neither a file nor a packaged config ({', '.join(packaged)})"
+            f"{name_or_path} is neither a file nor a packaged config ({', '.join(CONFIGS)})"
         )
-    return packaged[name_or_path]
+    return CONFIGS[name_or_path]

@@ -12,6 +12,7 @@ from teabud_mm.cli import (
     check,
     demo,
     deploy,
+    heatmap,
     import_weights,
     info,
     predict,
@@ -37,6 +38,7 @@ COMMANDS = dict(
     selftest=selftest,
     bench=bench,
     study=study,
+    heatmap=heatmap,
 ) | {"import-weights": import_weights}
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 CURES = (
@@ -48,6 +50,10 @@ CURES = (
         "Install teabud_mm with its extra [deploy], and then `pip install --no-deps mmdeploy`",
     )
     | dict.fromkeys(("fastapi", "uvicorn"), "Install teabud_mm with its extra [serve]")
+    | dict.fromkeys(
+        ("pytorch_grad_cam", "ttach", "sklearn"),
+        "Install teabud_mm with its extra [heatmap], and then `pip install --no-deps grad-cam`",
+    )
 )
 
 

@@ -40,6 +40,10 @@ def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
         "--full-decode", action="store_true", help="decode large JPEGs at full scale"
     )
     add_tile_arguments(parser)
+    add_checkpoint_arguments(parser)
+
+
+def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--imgsz", type=size, help="for a checkpoint: a side, or WIDTHxHEIGHT")
     parser.add_argument("--config", help="for a checkpoint with blocks of your own: its config")
 

@@ -34,3 +34,5 @@ def run(
         f"({model.params:,} unfused), {model.gflops:.2f} GFLOPs at {model.imgsz} px, "
         f"{model.size_mb} MB in float16"
     )
+    if model.deployed_params != model.fused_params:
+        print(f"Deployed: {model.deployed_params:,} parameters, {model.deployed_gflops:.2f} GFLOPs")

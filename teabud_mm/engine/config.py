@@ -18,6 +18,7 @@ from teabud_mm.annotations import LabelledImage, LabelledSet, read_dataset
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config_files import DATASETS, RECIPES, find_config
 from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
+from teabud_mm.engine.stock_models import expand_stock_model, set_class_count
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
 
@@ -89,6 +90,7 @@ def load_config(name_or_path: str, options: dict | None = None, **settings: Any)
             set_key(cfg, SETTING_KEYS[name], value)
     with blaming_the_config():
         cfg.merge_from_dict(options or {})
+        expand_stock_model(cfg)
     return cfg
 
 
@@ -100,6 +102,7 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
     """
     cfg = copy.deepcopy(cfg)
     check_imgsz(cfg.imgsz)
+    expand_stock_model(cfg)
     cfg.data = portable_name(cfg.data)
     loaders = [cfg[name] for name in LOADERS if cfg.get(name)]
     if cfg.get("train_dataloader"):
@@ -111,7 +114,7 @@ def resolve(cfg: Config) -> tuple[Config, LabelledSet]:
         model_knows = dict(classes=checkpoint_classes(saved), trained_on=trained_on)
     labelled = read_dataset(cfg.data, splits, single_class=cfg.single_class, **model_knows)
 
-    cfg.model.bbox_head.head_module.num_classes = len(labelled.classes)
+    set_class_count(cfg.model, len(labelled.classes))
     cfg.model.test_cfg.max_per_img = detection_limit(cfg, labelled.images)
     for loader in loaders:
         loader.dataset.update(

@@ -42,13 +42,15 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_inert(path: Path) -> Any:
+    if not path.is_file():
+        raise UserError(f"there is no checkpoint at {path}")
     reader = SimpleNamespace(__name__="inert", Unpickler=_Unpickler)
     try:
         return load_zip_only(path, pickle_module=reader, weights_only=False)
-    except OSError:
+    except PermissionError:
         raise
     except Exception as error:  # A damaged file can fail anywhere in the zip or pickle readers.
-        raise UserError(f"{path} is damaged, or is not an Ultralytics checkpoint") from error
+        raise UserError(f"{path} is damaged, or is not a checkpoint") from error
 
 
 def named_modules(module: Inert, prefix: str = "") -> Iterator[tuple[str, Inert]]:

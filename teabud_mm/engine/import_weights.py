@@ -2,8 +2,10 @@
 
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
+from mmengine import Config
 from torch import nn
 
 from teabud_mm import __version__
@@ -41,11 +43,14 @@ def their_name(name: str) -> str:
     return ".".join(["model", str(LAYERS[layer]), *(PARTS.get(x, x) for x in rest.split("."))])
 
 
-def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
-    """Write the checkpoint, and return the name of its config and its classes."""
-    if target.exists():
-        raise UserError(f"{target} exists; name a new file")
-    content = read_inert(source)
+class Imported(NamedTuple):
+    config: str
+    cfg: Config
+    detector: nn.Module
+    classes: tuple[str, ...]
+
+
+def as_our_detector(content: Any, source: Path) -> Imported:
     refusal = f"{source} is not an unfused Ultralytics YOLO11 detector of scale n, s or m"
     try:
         model = content.get("ema") or content["model"]
@@ -59,7 +64,6 @@ def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
         shapes = {name: tensor.shape for name, tensor in tensors.items()}
         names = model.state["names"]
         classes = tuple(str(names[index]) for index in range(len(tensors["model.23.cv3.0.2.bias"])))
-        trained = dict(content.get("train_args") or {})
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise UserError(refusal) from error
 
@@ -73,7 +77,16 @@ def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
         raise UserError(refusal)
     _compare_activations(ours, modules, source)
     ours.load_state_dict({name: tensors[their_name(name)] for name in ours.state_dict()})
+    return Imported(config, cfg, ours, classes)
 
+
+def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
+    """Write the checkpoint, and return the name of its config and its classes."""
+    if target.exists():
+        raise UserError(f"{target} exists; name a new file")
+    content = read_inert(source)
+    config, cfg, ours, classes = as_our_detector(content, source)
+    trained = content["train_args"] if isinstance(content.get("train_args"), dict) else {}
     settings = {name: get_key(cfg, key) for name, key in SETTING_KEYS.items()}
     settings.update(
         data=f"the data of {source.name}", single_class=trained.get("single_cls") is True

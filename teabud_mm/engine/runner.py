@@ -22,7 +22,6 @@ from teabud_mm.engine import work_dir
 from teabud_mm.engine.checkpoint import (
     checkpoint_classes,
     differences,
-    fitting_weights,
     load_whole,
     plain,
     read_checkpoint,
@@ -37,6 +36,7 @@ from teabud_mm.engine.config import (
     write_config,
 )
 from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.engine.starting_weights import start_from
 from teabud_mm.engine.trained import TorchNetwork, describe_model
 from teabud_mm.errors import UserError
 from teabud_mm.evaluation.exam import Exam
@@ -46,7 +46,6 @@ from teabud_mm.files import sole_writer
 from teabud_mm.registry import RUNNERS
 from teabud_mm.runtime import Tiling
 
-MIN_FITTING_SHARE = 0.1
 # A resumed run must agree with its checkpoint on these.
 RUN_KEYS = (
     "model.backbone",
@@ -143,17 +142,8 @@ class TeabudRunner(Runner):
             write_config(self.cfg, folder / "config.py", resume=False, load_from=started_from)
         barrier()
 
-    def load_checkpoint(self, filename: str, **_: Any) -> dict:
-        """Start from the tensors of a checkpoint that fit the model."""
-        checkpoint = read_checkpoint(filename)
-        fitting = fitting_weights(self.detector, checkpoint["state_dict"])
-        total = len(self.detector.state_dict())
-        message = f"{len(fitting)} of the model's {total} tensors fit {filename}"
-        if len(fitting) < MIN_FITTING_SHARE * total:
-            raise UserError(f"only {message}")
-        self.detector.load_state_dict(fitting, strict=False)
-        self.logger.info(message)
-        return checkpoint
+    def load_checkpoint(self, filename: str, **_: Any) -> None:
+        self.logger.info(start_from(self.detector, Path(filename)))
 
     def resume(self, filename: str, **_: Any) -> None:
         checkpoint = read_checkpoint(filename)

@@ -28,6 +28,7 @@ def saved_config(checkpoint: dict, path: Path) -> Config:
             backbone=saved["backbone"],
             neck=saved["neck"],
             test_cfg=saved["test_cfg"],
+            head=saved["bbox_head"]["type"],
             head_module=saved["bbox_head"]["head_module"],
             scaling={
                 key: saved["data_preprocessor"][key]
@@ -44,6 +45,7 @@ def saved_config(checkpoint: dict, path: Path) -> Config:
                     f"{path} describes a model with {text[:80]!r}, which is not one of our parts. "
                     "If you trust it, pass its run's config.py with --config"
                 )
+        cfg.model.bbox_head.type = parts.pop("head")
         cfg.model.bbox_head.head_module = parts.pop("head_module")
         cfg.model.data_preprocessor = dict(
             parts.pop("scaling"), type=cfg.model.data_preprocessor.type

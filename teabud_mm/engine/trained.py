@@ -15,6 +15,7 @@ from mmengine.registry import MODELS
 from teabud_mm.engine.checkpoint import checkpoint_classes, load_whole, read_checkpoint
 from teabud_mm.engine.config import blaming_the_config, check_imgsz, load_config
 from teabud_mm.engine.saved_model import saved_config
+from teabud_mm.engine.stock_models import set_class_count
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import ModelSpec
 from teabud_mm.runtime.network import Network, normalise
@@ -25,7 +26,7 @@ DEFAULT_CONFIDENCE = 0.25  # Where no val split gave a better threshold.
 def build_detector(cfg: Config, num_classes: int | None = None) -> BaseModel:
     model = copy.deepcopy(cfg.model)
     if num_classes is not None:
-        model.bbox_head.head_module.num_classes = num_classes
+        set_class_count(model, num_classes)
     with DefaultScope.overwrite_default_scope(cfg.default_scope), blaming_the_config():
         return MODELS.build(model)
 
@@ -47,6 +48,8 @@ def describe_model(
     with blaming_the_config():
         scaling, rules = cfg.model.data_preprocessor, cfg.model.test_cfg
         head = cfg.model.bbox_head.head_module
+        if head.type != "teabud_mm.YOLO11HeadModule":
+            raise UserError(f"the runtime decodes our heads, not {head.type}; use MMYOLO's tools")
         if rules.nms.get("type", "nms") != "nms" or rules.nms.get("class_agnostic"):
             raise UserError(f"the runtime has plain NMS within each class, not {dict(rules.nms)}")
         return ModelSpec(
@@ -72,7 +75,7 @@ def saved_confidence(checkpoint: dict) -> float:
 
 def open_checkpoint(
     path: Path, config: str | None = None, size_wh: tuple[int, int] | None = None
-) -> Network:
+) -> "TorchNetwork":
     """A checkpoint as a network for the runtime's ``Detector``."""
     checkpoint = read_checkpoint(path)
     cfg = load_config(config) if config else saved_config(checkpoint, path)

@@ -24,8 +24,10 @@ class Network(ABC):
 
     def __call__(self, bgr: np.ndarray, alone: bool = True) -> list[np.ndarray]:
         """``alone`` says that no other picture is in flight, so this one may take every core."""
-        pixels = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) if self.spec.channel_order == "RGB" else bgr
-        return self.run(pixels, alone)
+        return self.run(self.in_model_order(bgr), alone)
+
+    def in_model_order(self, bgr: np.ndarray) -> np.ndarray:
+        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) if self.spec.channel_order == "RGB" else bgr
 
     @abstractmethod
     def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:

@@ -82,7 +82,9 @@ def test_the_stem(out_indices):
 
 
 @pytest.mark.parametrize("backend", ["rknn", "onnxruntime"])
-@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net"])
+@pytest.mark.parametrize(
+    "name", ["yolo11n", "yolo_lmtb", "tsf_net", "tsf_ca", "tsf_cbam", "yolo12n", "yolov10n_lmtb"]
+)
 @torch.no_grad()
 def test_whole_models(name, backend):
     model, images = disturbed(detector(name, classes=3)), torch.rand(1, 3, 96, 160)

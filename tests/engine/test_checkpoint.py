@@ -43,7 +43,9 @@ def test_a_pickled_program_is_refused(tiny_set, tmp_path, capsys):
     torch.save(dict(meta=Payload(tmp_path / "ran")), tmp_path / "bad.pth")
     for command in commands(tmp_path / "bad.pth", tiny_set, tmp_path):
         assert main(command) == 2
-        assert "could run code" in capsys.readouterr().err
+        assert (
+            "not a checkpoint" if "--weights" in command else "could run code"
+        ) in capsys.readouterr().err
     assert not (tmp_path / "ran").exists()
 
 

@@ -1,4 +1,6 @@
-"""YOLO11n with the peer's weights gives the peer's outputs, loss and gradients."""
+"""Our baselines with the peer's weights give the peer's outputs, loss and gradients."""
+
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +14,48 @@ from teabud_mm.images import decode
 from tests.helpers import detector
 
 SIDE = 256
+
+
+@pytest.mark.parametrize("name", ["yolov8n", "yolov10n"])
+def test_other_baselines_give_the_peers_loss(name):
+    torch.manual_seed(0)
+    peer, ours = (
+        DetectionModel(f"{name}.yaml", nc=2, verbose=False).train(),
+        detector(name, 2).train(),
+    )
+    peer.args, weights = get_cfg(), peer.state_dict()
+    # YOLOv8 lacks row 10. SCDown, CIB and the second head have other names than ours.
+    renames = [(r"model\.(\d\d)", lambda row: f"model.{int(row[1]) - 1}")]
+    if name == "yolov10n":
+        renames = [
+            (r"(model\.(?:5|7|20))\.(\d)", lambda x: f"{x[1]}.cv{int(x[2]) + 1}"),
+            (r"model\.10\.m\.0", "model.10"),
+            ("branch", "cv1"),
+            ("large", "conv"),
+            ("small", "conv1"),
+        ]
+    renames.append((r"(\.m\.0)\.(\d)", lambda x: f"{x[1]}.cv{int(x[2]) + 1}"))
+
+    def theirs(key):
+        renamed = their_name(key.replace("one_to_many.", ""))
+        if name == "yolov10n" and "one_to_many" not in key:
+            renamed = renamed.replace("model.23.", "model.23.one2one_")
+        for pattern, replacement in renames:
+            renamed = re.sub(pattern, replacement, renamed)
+        return weights[renamed]
+
+    ours.load_state_dict({key: theirs(key) for key in ours.state_dict()})
+    images, labels = (
+        torch.rand(2, 3, SIDE, SIDE),
+        torch.tensor([[0, 1, 20, 30, 120, 150.0], [1, 0, 90, 60, 220, 200]]),
+    )
+    expected = peer(peer_batch(images, labels))[0]
+    actual = sum(ours(images, dict(bboxes_labels=labels, img_metas=[{}] * 2), mode="loss").values())
+    torch.testing.assert_close(actual, expected, atol=0, rtol=1e-4)
+    actual.backward()
+    expected.backward()
+    stems = ours.backbone.stem.conv.weight.grad, peer.model[0].conv.weight.grad
+    assert (stems[0] - stems[1]).norm() < 1e-3 * stems[1].norm()
 
 
 def real_batch(data):

@@ -59,7 +59,7 @@ def train_missing(rows: Sequence[Row], seeds: Sequence[int], jobs: int | None) -
 
 
 def _train_arguments(row: Row, seed: int) -> Iterator[str]:
-    arguments = dict(row.arguments, seed=seed, work_dir=row.run_folder(seed))
+    arguments: dict = dict(row.arguments, seed=seed, work_dir=row.run_folder(seed))
     config, options = arguments.pop("config"), arguments.pop("cfg_options")
     yield from ("train", str(config), "--resume")
     for name, value in arguments.items():

@@ -5,7 +5,7 @@ from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
 from teabud_mm.deploy.rewriters.weights import constant
-from teabud_mm.models.layers import CoordinateGate, SpatialGate
+from teabud_mm.models.layers import CA, CoordinateGate, SpatialGate
 
 MAX_POOL = 7
 
@@ -58,9 +58,10 @@ class NpuCoordinateGate(nn.Module):
     def __init__(self, module: CoordinateGate, cfg: object) -> None:
         super().__init__()
         self.squeeze = module.squeeze
+        self.pool = pooled_mean if isinstance(module, CA) else pooled_max
         self.row_gate, self.column_gate = module.row_gate, module.column_gate
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = self.row_gate(self.squeeze(pooled_max(x, 3))).sigmoid()
-        columns = self.column_gate(self.squeeze(pooled_max(x, 2))).sigmoid()
+        rows = self.row_gate(self.squeeze(self.pool(x, 3))).sigmoid()
+        columns = self.column_gate(self.squeeze(self.pool(x, 2))).sigmoid()
         return x * rows * columns

@@ -7,6 +7,7 @@ from torch.nn.functional import pad
 
 from teabud_mm.deploy.rewriters.weights import Fixed, unpack
 from teabud_mm.models.backbone import STAGES, YOLO11Backbone
+from teabud_mm.models.layers import Conv
 
 NPU_CHANNELS = 32
 
@@ -20,13 +21,14 @@ class FoldedStemBackbone(nn.Module):
         self.out_indices = module.out_indices
         self.stem: nn.Module = module.stem
         self.stages = nn.ModuleDict(dict(module.stages.items()))
-        if 2 * module.stem.out_channels > NPU_CHANNELS or 0 in self.out_indices:
+        down, *rest = self.stages[STAGES[0]].children()
+        narrow = 2 * module.stem.out_channels <= NPU_CHANNELS
+        if not narrow or not isinstance(down, Conv) or 0 in self.out_indices:
             return
         weight, bias, activation = unpack(module.stem)
         even_and_odd = torch.cat([pad(weight, (0, 2)), pad(weight, (2, 0))])
         self.stem = Fixed(even_and_odd, bias.repeat(2), activation, (1, 0, 1, 0), stride=(2, 4))
 
-        down, *rest = self.stages[STAGES[0]].children()
         weight, bias, activation = unpack(down)
         # Columns 2x - 1, 2x and 2x + 1 are the odd half of cell x - 1, and both halves of cell x.
         folded = torch.cat([pad(weight[..., 1:2], (1, 0)), weight[..., ::2]], 1)

@@ -82,9 +82,7 @@ class Simulator:
         self._worker, theirs = Pipe()
         with theirs, self._log_file.open("wb") as log:
             # By runpy, so that the script's own folder does not come first on the import path.
-            script = (
-                "import runpy, sys; sys.argv.pop(0); runpy.run_path(sys.argv[0], None, '__main__')"
-            )
+            script = "import runpy, sys; runpy.run_path(sys.argv.pop(1), None, '__main__')"
             process = subprocess.Popen(
                 [python, "-u", "-c", script, worker.__file__, str(theirs.fileno())],
                 cwd=folder,

@@ -9,6 +9,7 @@ from mmengine.structures import InstanceData
 from mmyolo.models.dense_heads import YOLOv8Head
 from torch import Tensor
 
+from teabud_mm.errors import UserError
 from teabud_mm.registry import MODELS
 
 
@@ -20,6 +21,21 @@ class YOLO11Head(YOLOv8Head):
         strides = head_module["featmap_strides"]
         priors = dict(type="mmdet.MlvlPointGenerator", offset=0.5, strides=strides)
         super().__init__(head_module, prior_generator=priors, **kwargs)
+        self._loaded_classes = self.num_classes
+        self._register_load_state_dict_pre_hook(YOLO11Head._note_classes, with_module=True)
+
+    def _note_classes(self, state_dict: dict, prefix: str, *_: Any) -> None:
+        if (bias := state_dict.get(f"{prefix}head_module.cls_preds.0.2.bias")) is not None:
+            self._loaded_classes = len(bias)
+
+    def predict_by_feat(self, *args: Any, **kwargs: Any) -> list[InstanceData]:
+        # MM's loaders skip a layer of another width with a warning, which is right for fine-tuning.
+        if self._loaded_classes != self.num_classes:
+            raise UserError(
+                f"the checkpoint has {self._loaded_classes} classes and the config "
+                f"{self.num_classes}; use the config.py of the checkpoint's work folder"
+            )
+        return super().predict_by_feat(*args, **kwargs)
 
     def loss_by_feat(
         self,
@@ -28,6 +44,7 @@ class YOLO11Head(YOLOv8Head):
         bbox_dist_preds: Sequence[Tensor],
         *targets: Any,
     ) -> dict[str, Tensor]:
+        self._loaded_classes = self.num_classes
         # The stock loss works in the outputs' type. In float16, a box over 256 px has no area.
         outputs = [[x.float() for x in maps] for maps in (cls_scores, bbox_preds, bbox_dist_preds)]
         with torch.autocast(cls_scores[0].device.type, enabled=False):

@@ -1,6 +1,7 @@
 """Convolution, batch norm and activation: the brick of every block."""
 
 from mmcv.cnn import ConvModule
+from torch import nn
 
 from teabud_mm.registry import MODELS
 
@@ -33,6 +34,17 @@ class Conv(ConvModule):
 
     def init_weights(self) -> None:
         """Keep the weights as built. ``ConvModule`` would redraw them Kaiming-normal."""
+
+
+def build_down(config: dict | None, in_channels: int, out_channels: int) -> nn.Module:
+    """The layer that halves a map: a strided 3x3 convolution, unless ``config`` names another."""
+    if config:
+        return MODELS.build(dict(config, in_channels=in_channels, out_channels=out_channels))
+    return Conv(in_channels, out_channels, 3, stride=2)
+
+
+def build_gate(config: dict | None, channels: int) -> nn.Module:
+    return MODELS.build(dict(config, channels=channels)) if config else nn.Identity()
 
 
 def depthwise(channels: int, kernel_size: int, activation: str | None = "SiLU") -> Conv:

@@ -1,11 +1,11 @@
-"""YOLO11's convolutional blocks."""
+"""YOLO11's and YOLOv8's convolutional blocks."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from teabud_mm.models.layers.conv import Conv
+from teabud_mm.models.layers.conv import Conv, build_gate
 from teabud_mm.registry import MODELS
 
 
@@ -20,9 +20,7 @@ class Bottleneck(nn.Module):
         super().__init__()
         self.first = Conv(channels, hidden_channels, 3)
         self.second = Conv(hidden_channels, channels, 3)
-        self.attention = (
-            MODELS.build(dict(attention, channels=channels)) if attention else nn.Identity()
-        )
+        self.attention = build_gate(attention, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.attention(self.second(self.first(x)))
@@ -31,9 +29,10 @@ class Bottleneck(nn.Module):
 class C3k(nn.Module):
     """Two units on half of the width, joined with a projection that bypasses them."""
 
-    def __init__(self, channels: int, make_unit: Callable[[int], nn.Module]) -> None:
+    def __init__(self, channels: int, make_unit: Callable[[int], nn.Module] | None = None) -> None:
         super().__init__()
         half = channels // 2
+        make_unit = make_unit or (lambda width: Bottleneck(width, width))
         self.entry = Conv(channels, half)
         self.bypass = Conv(channels, half)
         self.units = nn.Sequential(make_unit(half), make_unit(half))
@@ -87,25 +86,39 @@ class C3k2(CSPShell):
         attention: dict | None = None,
     ) -> None:
         def make_unit(width: int) -> nn.Module:
-            if deep:
-                return C3k(width, lambda half: Bottleneck(half, half))
-            return Bottleneck(width, width // 2, attention)
+            return C3k(width) if deep else Bottleneck(width, width // 2, attention)
 
         super().__init__(in_channels, out_channels, expand_ratio, num_units, make_unit)
 
 
 @MODELS.register_module()
-class SPPF(nn.Module):
-    """Spatial pyramid pooling by three chained 5x5 max-pools."""
+class C2f(CSPShell):
+    """YOLOv8's main block. Its necks leave the ``shortcut`` out."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, num_units: int = 1, shortcut: bool = True
+    ) -> None:
+        def make_unit(width: int) -> nn.Module:
+            if shortcut:
+                return Bottleneck(width, width)
+            return nn.Sequential(Conv(width, width, 3), Conv(width, width, 3))
+
+        super().__init__(in_channels, out_channels, 0.5, num_units, make_unit)
+
+
+@MODELS.register_module()
+class SPPF(nn.Module):
+    """Spatial pyramid pooling by three chained 5x5 max-pools. PC-YOLO11n gates their input."""
+
+    def __init__(self, channels: int, attention: dict | None = None) -> None:
         super().__init__()
         self.entry = Conv(channels, channels // 2)
+        self.attention = build_gate(attention, channels // 2)
         self.pool = nn.MaxPool2d(5, stride=1, padding=2)
         self.merge = Conv(4 * (channels // 2), channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        stages = [self.entry(x)]
+        stages = [self.attention(self.entry(x))]
         for _ in range(3):
             stages.append(self.pool(stages[-1]))
         return self.merge(torch.cat(stages, 1))

@@ -1,4 +1,4 @@
-"""Coordinate spatial attention: TSF-Net, section 2.2."""
+"""Coordinate spatial attention: TSF-Net, section 2.2; and the two gates of its Table 9."""
 
 import torch
 from mmcv.cnn import build_norm_layer
@@ -23,6 +23,8 @@ class SpatialGate(nn.Module):
 class CoordinateGate(nn.Module):
     """Weigh each row and each column of a channel, from their maxima (Eqs. 3 to 8)."""
 
+    pool = staticmethod(torch.amax)
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(8, channels // 32)
@@ -33,7 +35,7 @@ class CoordinateGate(nn.Module):
         self.column_gate = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        strip = torch.cat([x.amax(3), x.amax(2)], 2).unsqueeze(3)  # B, C, H + W, 1
+        strip = torch.cat([self.pool(x, 3), self.pool(x, 2)], 2).unsqueeze(3)  # B, C, H + W, 1
         rows, columns = self.squeeze(strip).split(list(x.shape[2:]), 2)
         column_weights = self.column_gate(columns).sigmoid().transpose(2, 3)
         return x * self.row_gate(rows).sigmoid() * column_weights
@@ -50,3 +52,23 @@ class CSA(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.coordinate(self.spatial(x))
+
+
+@MODELS.register_module()
+class CA(CoordinateGate):
+    """Coordinate attention as first published: the coordinate gate alone, from means."""
+
+    pool = staticmethod(torch.mean)  # type: ignore[assignment]
+
+
+@MODELS.register_module()
+class CBAM(nn.Module):
+    """A gate on the channels' means, then the spatial gate. This form gives Table 9's count."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channel_gate = nn.Conv2d(channels, channels, 1)
+        self.spatial = SpatialGate()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.spatial(x * self.channel_gate(x.mean((2, 3), keepdim=True)).sigmoid())

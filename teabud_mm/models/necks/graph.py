@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from teabud_mm.models.layers import Conv
+from teabud_mm.models.layers.conv import build_down
 from teabud_mm.registry import MODELS
 
 
@@ -15,8 +15,21 @@ def _level(name: str) -> int:
     return int(name[-1])
 
 
+def _needed(nodes: Mapping[str, dict], outputs: Sequence[str]) -> set[str]:
+    needed, wanted = set(), list(outputs)
+    while wanted:
+        name = wanted.pop()
+        if name in nodes and name not in needed:
+            needed.add(name)
+            wanted += nodes[name]["inputs"]
+    return needed
+
+
 class Node(nn.Module):
-    """Bring the inputs to the node's level, fuse them, and run a block."""
+    """Bring the inputs to the node's level, fuse them, and run a block.
+
+    A finer input is halved by the layer ``down``, to ``down_channels`` or else to its own width.
+    """
 
     def __init__(
         self,
@@ -26,15 +39,20 @@ class Node(nn.Module):
         channels: int,
         block: dict,
         fusion: str = "teabud_mm.Concat",
+        down: dict | None = None,
+        down_channels: int | None = None,
     ) -> None:
         super().__init__()
         self.resample = nn.ModuleList()
+        widths = {source: widths[source] for source in inputs}
         for source in inputs:
             steps_down = _level(name) - _level(source)
             if steps_down > 1:
                 raise ValueError(f"{name} cannot read {source}, which is over one level finer")
             if steps_down == 1:
-                self.resample.append(Conv(widths[source], widths[source], 3, stride=2))
+                width = down_channels or widths[source]
+                self.resample.append(build_down(down, widths[source], width))
+                widths[source] = width
             elif steps_down == 0:
                 self.resample.append(nn.Identity())
             else:
@@ -57,7 +75,8 @@ class GraphNeck(BaseModule):
         in_channels: Widths of the backbone's maps; the last is ``b5``.
         nodes: For each name, the ``inputs``, ``channels``, ``block`` and ``fusion`` of a
             :class:`Node`. Their order is free.
-        outputs: The maps to return.
+        outputs: The maps to return. Nodes that they do not need are left out.
+        changes: For a node's name, settings that replace or add to those in ``nodes``.
     """
 
     def __init__(
@@ -66,14 +85,17 @@ class GraphNeck(BaseModule):
         nodes: Mapping[str, dict],
         outputs: Sequence[str],
         init_cfg: dict | None = None,
+        changes: Mapping[str, dict] | None = None,
     ) -> None:
         super().__init__(init_cfg)
+        changes = changes or {}
+        nodes = {x: {**nodes.get(x, {}), **changes.get(x, {})} for x in {*nodes, *changes}}
         self.inputs = [f"b{level}" for level in range(6 - len(in_channels), 6)]
         self.outputs = list(outputs)
         widths = dict(zip(self.inputs, in_channels, strict=True))
         self.nodes = nn.ModuleDict()
         # Sorted, so that a dumped config, whose keys are reordered, builds the same network.
-        self.graph = {name: list(nodes[name]["inputs"]) for name in sorted(nodes)}
+        self.graph = {name: list(nodes[name]["inputs"]) for name in sorted(_needed(nodes, outputs))}
         for name in TopologicalSorter(self.graph).static_order():
             if name in nodes:
                 self.nodes[name] = Node(name, widths, **nodes[name])

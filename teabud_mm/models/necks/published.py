@@ -1,7 +1,8 @@
 """The wiring of the three published necks.
 
 Names: ``b`` backbone, ``l`` lateral, ``t`` top-down, ``o`` output; the digit is the level.
-``block`` is the config of the block in each node.
+``block`` is the config of the block in each node. ``outputs`` and ``changes`` are
+``GraphNeck``'s, and make the variants of the ablations.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ class YOLO11PAFPN(GraphNeck):
         out_channels: Sequence[int] = (64, 128, 256),
         block: dict = C3K2,
         init_cfg: dict | None = None,
+        outputs: Sequence[str] = ("o3", "o4", "o5"),
+        changes: dict | None = None,
     ) -> None:
         width3, width4, width5 = out_channels
         nodes = dict(
@@ -30,15 +33,12 @@ class YOLO11PAFPN(GraphNeck):
             o4=dict(inputs=["o3", "t4"], channels=width4, block=block),
             o5=dict(inputs=["o4", "b5"], channels=width5, block=dict(block, deep=True)),
         )
-        super().__init__(in_channels, nodes, ["o3", "o4", "o5"], init_cfg)
+        super().__init__(in_channels, nodes, outputs, init_cfg, changes)
 
 
 @MODELS.register_module()
 class BiFPN(GraphNeck):
-    """YOLO-LMTB's neck (2.2.3): strides 4 to 32 in; 8, 16 and 32 out, all of one width.
-
-    The stride-4 input has no lateral convolution, so it must be ``out_channels`` wide.
-    """
+    """YOLO-LMTB's neck (2.2.3): strides 4 to 32 in; 8, 16 and 32 out, all of one width."""
 
     def __init__(
         self,
@@ -46,9 +46,16 @@ class BiFPN(GraphNeck):
         out_channels: int = 64,
         block: dict = dict(C3K2, num_units=2),  # noqa: B006
         init_cfg: dict | None = None,
+        outputs: Sequence[str] = ("o3", "o4", "o5"),
+        changes: dict | None = None,
     ) -> None:
         lateral = dict(channels=out_channels, block=dict(type="teabud_mm.Conv"))
-        fused = dict(channels=out_channels, block=block, fusion="teabud_mm.WeightedSum")
+        fused = dict(
+            channels=out_channels,
+            block=block,
+            fusion="teabud_mm.WeightedSum",
+            down_channels=out_channels,
+        )
         nodes = dict(
             l3=dict(lateral, inputs=["b3"]),
             l4=dict(lateral, inputs=["b4"]),
@@ -59,7 +66,7 @@ class BiFPN(GraphNeck):
             o4=dict(fused, inputs=["o3", "l4", "t4"]),
             o5=dict(fused, inputs=["o4", "l5"]),
         )
-        super().__init__(in_channels, nodes, ["o3", "o4", "o5"], init_cfg)
+        super().__init__(in_channels, nodes, outputs, init_cfg, changes)
 
 
 @MODELS.register_module()
@@ -72,6 +79,8 @@ class P2ABiFPN(GraphNeck):
         out_channels: Sequence[int] = (32, 64, 128),
         block: dict = C3K2,
         init_cfg: dict | None = None,
+        outputs: Sequence[str] = ("o2", "o3", "o4"),
+        changes: dict | None = None,
     ) -> None:
         width2, width3, width4 = out_channels
         weighted = dict(block=block, fusion="teabud_mm.BConcat")
@@ -83,4 +92,4 @@ class P2ABiFPN(GraphNeck):
             # The paper spares the deepest fusion its weights.
             o4=dict(block=block, inputs=["o3", "t4"], channels=width4),
         )
-        super().__init__(in_channels, nodes, ["o2", "o3", "o4"], init_cfg)
+        super().__init__(in_channels, nodes, outputs, init_cfg, changes)
