@@ -1,5 +1,7 @@
 """The first step on the model's device."""
 
+from typing import Any
+
 import torch
 from mmyolo.models.data_preprocessors import YOLOv5DetDataPreprocessor
 
@@ -11,11 +13,15 @@ from teabud_mm.registry import MODELS
 class ColourJitterPreprocessor(YOLOv5DetDataPreprocessor):
     """MMYOLO's preprocessor, which also applies the ``hsv_gains`` of a training batch."""
 
+    def __init__(self, *args: Any, channels_last: bool = True, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Convolutions keep their input's layout, and channels-last is their faster one.
+        self.layout = torch.channels_last if channels_last else torch.contiguous_format
+
     def forward(self, data: dict, training: bool = False) -> dict:
         if training and "hsv_gains" in data["data_samples"]:
             data = self.cast_data(data)
             data["inputs"] = scale_hsv(data["inputs"], data["data_samples"]["hsv_gains"])
         data = super().forward(data, training)
-        # Convolutions keep their input's layout, and this is their faster one.
-        data["inputs"] = data["inputs"].contiguous(memory_format=torch.channels_last)
+        data["inputs"] = data["inputs"].contiguous(memory_format=self.layout)
         return data
