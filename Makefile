@@ -22,7 +22,7 @@ demo: $(INSTALLED)
 	$(BIN)/teabud demo
 
 test: $(DEV_INSTALLED) $(NEXT_TOOLKIT)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .

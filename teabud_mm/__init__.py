@@ -2,6 +2,6 @@
 
 from teabud_mm.upstream import mmcv_ext
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 mmcv_ext.install()

@@ -1,9 +1,9 @@
 import os
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from teabud_mm.annotations.synthetic import write_synthetic_set
 
@@ -40,34 +40,44 @@ def tiny_run(tiny_set, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def learnable_set(tmp_path_factory):
-    return write_synthetic_set(tmp_path_factory.mktemp("learnable"), dict(train=64, val=24), 96)
+def made_once(tmp_path_factory):
+    """Gives a folder by its name, which ``fill`` fills for the first test process that asks."""
+    base = tmp_path_factory.getbasetemp()
+    home = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder(name, fill):
+        with FileLock(home / f"{name}.lock"):
+            if not (home / f"{name}.done").exists():
+                fill(home / name)
+                (home / f"{name}.done").touch()
+        return home / name
+
+    return folder
 
 
 @pytest.fixture(scope="session")
-def trained(learnable_set, tmp_path_factory):
+def learnable_set(made_once):
+    sizes = dict(train=64, val=24)
+    return made_once("learnable", lambda x: write_synthetic_set(x, sizes, 96)) / "data.yaml"
+
+
+@pytest.fixture(scope="session")
+def trained(learnable_set, made_once):
     """Gives the best.pth of a config that has learnt the synthetic buds, at 96 px."""
     from teabud_mm.engine import jobs
 
-    @cache
-    def train(name):
-        settings = dict(data=str(learnable_set), recipe="quick", imgsz=96, epochs=20)
-        options = {"train_cfg.val_interval": 20}
-        folder = jobs.train(name, tmp_path_factory.mktemp(name), cfg_options=options, **settings)
-        return folder / "best.pth"
-
-    return train
+    settings = dict(data=str(learnable_set), recipe="quick", imgsz=96, epochs=20)
+    settings["cfg_options"] = {"train_cfg.val_interval": 20}
+    return lambda name: made_once(name, lambda x: jobs.train(name, x, **settings)) / "best.pth"
 
 
 @pytest.fixture(scope="session")
-def deployed(trained, tmp_path_factory):
+def deployed(trained, made_once):
     """Gives the folder of a bundle of a ``trained`` model."""
     from teabud_mm.deploy.job import deploy
 
-    @cache
-    def convert(deploy_config, name="yolo_lmtb", **options):
-        folder = tmp_path_factory.mktemp("bundle")
-        deploy(deploy_config, name, trained(name), folder, **options)
-        return folder
+    def convert(kind, name="yolo_lmtb", **options):
+        folder = "_".join([kind, name, *map(str, options.values())])
+        return made_once(folder, lambda x: deploy(kind, name, trained(name), x, **options))
 
     return convert

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from teabud_mm.engine.trained import TorchNetwork, open_checkpoint
 from teabud_mm.errors import UserError
 from teabud_mm.figures import saved_figure
+from teabud_mm.files import shelve
 from teabud_mm.runtime.drawing import preview
 from teabud_mm.runtime.letterbox import read_letterboxed
 from teabud_mm.runtime.network import normalise
@@ -75,8 +76,6 @@ def draw_heatmaps(
         raise UserError(f"a figure holds {MAX_PANELS} panels, so {MAX_PANELS // columns} photos")
     if out.suffix.lower() not in (".png", ".jpg", ".pdf", ".svg"):
         raise UserError(f"{out} must end in .png, .jpg, .pdf or .svg")
-    if out.exists():
-        raise UserError(f"{out} exists; name a new file with --out")
     networks = [open_checkpoint(path, config, size_wh) for path in checkpoints]
     pictures = [preview(photo, PANEL_SIDE)[..., ::-1] for photo in photos]
     heights = [picture.shape[0] / picture.shape[1] for picture in pictures]
@@ -92,3 +91,4 @@ def draw_heatmaps(
                 axes.imshow(values, cmap="jet", alpha=0.5, vmin=0, vmax=1)
         for axes, path in zip(grid[0, 1:], checkpoints, strict=True):
             axes.set_title("/".join(path.parts[-3:]), size=10)
+        shelve(out.parent, [out.name])

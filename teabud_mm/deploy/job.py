@@ -48,7 +48,7 @@ def deploy(
     plan = make_plan(deploy_config, config, Path(checkpoint), folder, **options)  # type: ignore[arg-type]
     source = TorchNetwork(load_detector(plan.cfg, checkpoint), replace(plan.spec, outputs="raw"))
     with _staged(folder) as stage:
-        onnx_file = _export(plan, stage)
+        onnx_file = export_onnx(plan, stage)
         network: Network = OnnxNetwork(onnx_file, plan.spec)
         check_outputs(source, network, plan.reference)
         report: dict = dict(plan.facts, map={})
@@ -84,7 +84,7 @@ class _Simulated(Network):
         self.simulator.close()
 
 
-def _export(plan: Plan, stage: Path) -> Path:
+def export_onnx(plan: Plan, stage: Path) -> Path:
     name, checkpoint = MODEL_FILES["onnxruntime"], str(plan.checkpoint)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Tracing warns of every size that it fixes.

@@ -24,7 +24,6 @@ def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     assert config_files(site / "teabud_mm/configs") == config_files(ROOT / "configs")
 
     environment = os.environ | dict(PYTHONPATH=str(site))
-    environment.pop("OMP_NUM_THREADS", None)  # Importing the peer sets it to 1.
     where = "import teabud_mm.config_files as files; print(files.CONFIG_DIR)"
     options = dict(cwd=tmp_path, env=environment, text=True)
     assert subprocess.check_output([sys.executable, "-c", where], **options).startswith(str(site))

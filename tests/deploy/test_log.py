@@ -8,7 +8,7 @@ D RKNN: [10:29:38.604] 1  Conv  FLOAT16 NPU (1,3,64,64),(16) (1,16,32,32) 120/90
 D RKNN: [10:29:38.604] 2  Conv  INT8    NPU (1,16,32,32) (1,8,32,32) 500/100/500 30 Conv:/b
 D RKNN: [10:29:38.604] 3  Div   INT8    CPU (1,8,32,32) (1,8,32,32) 0/0/0 8 Div:/c
 \x1b[1;31mE\x1b[0m build: failed
-E RKNN: [10:29:38.678] REGTASK: The bit width of field value exceeds the limit
+I Quantizing: 100%E RKNN: [10:29:38.678] REGTASK: The bit width of field value exceeds the limit
 Export done
 """
 

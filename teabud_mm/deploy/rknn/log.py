@@ -27,7 +27,8 @@ class Layer:
 
 def error_lines(log: str) -> list[str]:
     """The toolkit can log these and still return 0, for a model that is wrong on the board."""
-    return [line for line in _COLOUR.sub("", log).splitlines() if line.startswith("E ")]
+    # The compiler's lines can land behind a progress bar.
+    return re.findall(r"^E .*|E RKNN: .*", _COLOUR.sub("", log), re.MULTILINE)
 
 
 def read_layers(log: str) -> list[Layer]:

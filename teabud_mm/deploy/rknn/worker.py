@@ -4,6 +4,7 @@ The toolkit logs from C, writes into the working folder, and simulates only what
 has built. This file imports nothing of teabud_mm, so it also runs under the vendor's own pins.
 """
 
+import ctypes
 import io
 import json
 import re
@@ -68,6 +69,7 @@ def _check(status: int | None) -> None:
 def main() -> None:
     parent = Connection(int(sys.argv[1]))
     toolkit = build(json.loads(parent.recv_bytes()))
+    ctypes.CDLL(None).fflush(None)  # The parent is about to read the log.
     parent.send_bytes(version("rknn-toolkit2").encode())
     while request := parent.recv_bytes():
         parent.send_bytes(pack(toolkit.inference(unpack(request), data_format="nhwc")))
