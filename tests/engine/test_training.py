@@ -19,8 +19,9 @@ from teabud_mm.engine.checkpoint import read_checkpoint
 from teabud_mm.engine.config import load_config, resolve
 from teabud_mm.engine.optimizer import DivergedError
 from teabud_mm.engine.runner import TeabudRunner
-from teabud_mm.engine.work_dir import RUN_FILES, sole_writer
+from teabud_mm.engine.work_dir import RUN_FILES
 from teabud_mm.errors import UserError
+from teabud_mm.files import sole_writer
 from tests.helpers import snapshot, write_photo
 
 TRAIN = Path(__file__).parents[2] / "tools" / "train.py"
