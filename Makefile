@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.teabud-installed
 DEV_INSTALLED := $(VENV)/.teabud-dev-installed
 PEERS := $(VENV)/teabud-peers
+BENCH := PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks
 NEXT_TOOLKIT := $(VENV)/teabud-next-toolkit
 
 # A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
@@ -14,7 +15,7 @@ AROUND_COMPILED = -e ".[mm,deploy,serve,heatmap]" $(filter numpy==% torch==% tor
 DEFAULT_STACK = -e ".[lite,deploy,serve,heatmap]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench bench-gpu
 
 install: $(INSTALLED)
 
@@ -31,10 +32,21 @@ lint: $(DEV_INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(DEV_INSTALLED) $(PEERS)
-	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.loader
-	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.assigner
-	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.scoring
-	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.datasets
+	$(BENCH).commands
+	$(BENCH).loader
+	$(BENCH).assigner
+	$(BENCH).scoring $(VISDRONE)
+	$(BENCH).datasets
+ifdef DATA
+	$(BENCH).training $(DATA)
+ifdef CHECKPOINT
+	$(BENCH).predict $(CHECKPOINT) $(DATA)
+endif
+endif
+
+bench-gpu: $(DEV_INSTALLED) $(PEERS)
+	$(BENCH).training $(DATA)
+	$(BENCH).training $(DATA) --configs yolo11n --enlarge
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,75 +1,95 @@
-"""Time of COCO's protocol in three libraries, on 500 synthetic images with 300 detections each."""
+"""Our metric beside MMDetection's CocoMetric, with 300 synthetic detections in each image.
 
+The labels are those of a folder of VisDrone annotations, or else synthetic too.
+"""
+
+import argparse
 import contextlib
-import copy
 import io
-from functools import partial
 from pathlib import Path
 
-import faster_coco_eval
-import hotcoco
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
+import torch
 
 from benchmarks.timing import median_seconds
-from teabud_mm.annotations import LabelledImage
-from teabud_mm.evaluation.coco import detection_rows, ground_truth
-from teabud_mm.evaluation.report import Report
-from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.evaluation.metric import DetectionMetric
 from tests.helpers import random_boxes
 
-CLASSES = ["bud", "leaf", "shoot"]
+from mmdet.evaluation import CocoMetric  # isort: skip
+
+DETECTIONS = 300
 
 
-def pycocotools_set(dataset: dict) -> COCO:
-    truth = COCO()
-    truth.dataset = dataset
-    truth.createIndex()
-    return truth
+def read_labels(folder: Path | None, rng: np.random.Generator) -> list[tuple]:
+    if not folder:
+        return [
+            (random_boxes(rng, 70, 1280, (10, 150)), rng.integers(10, size=70)) for _ in range(548)
+        ]
+    tables = (
+        np.loadtxt(x, delimiter=",", usecols=range(6), ndmin=2)
+        for x in sorted(folder.glob("*.txt"))
+    )
+    objects = (rows[(rows[:, 5] >= 1) & (rows[:, 5] <= 10)] for rows in tables)
+    return [(np.hstack([x[:, :2], x[:, :2] + x[:, 2:4]]), x[:, 5].astype(int) - 1) for x in objects]
 
 
-LIBRARIES = {
-    "hotcoco": (hotcoco.COCO, hotcoco.COCOeval),
-    "faster-coco-eval": (faster_coco_eval.COCO, faster_coco_eval.COCOeval_faster),
-    "pycocotools": (pycocotools_set, COCOeval),
-}
+def sample(number: int, xyxy: np.ndarray, class_id: np.ndarray, rng: np.random.Generator) -> dict:
+    picks = rng.integers(len(xyxy), size=DETECTIONS)
+    sizes = np.tile(xyxy[picks, 2:] - xyxy[picks, :2], 2)
+    found = xyxy[picks] + sizes * rng.uniform(-0.15, 0.15, (DETECTIONS, 4))
+    return dict(
+        img_id=number + 1,
+        img_path=f"{number}.jpg",
+        ori_shape=(2000, 2000),
+        instances=[
+            dict(bbox=x, bbox_label=c)
+            for x, c in zip(xyxy.tolist(), class_id.tolist(), strict=True)
+        ],
+        gt_instances=dict(bboxes=torch.tensor(xyxy).float(), labels=torch.tensor(class_id)),
+        pred_instances=dict(
+            bboxes=torch.tensor(found).float(),
+            scores=torch.tensor(rng.uniform(size=DETECTIONS)).float(),
+            labels=torch.tensor(class_id[picks]),
+        ),
+    )
 
 
-def random_result(rng: np.random.Generator) -> ImageResult:
-    truth, class_id = random_boxes(rng, 70, 1280, (10, 150)), rng.integers(3, size=70)
-    picks = rng.integers(70, size=300)
-    image = LabelledImage(Path("synthetic.jpg"), (1280, 1280), truth, class_id)
-    found = truth[picks] + rng.uniform(-5, 5, (300, 4))
-    return ImageResult(image, found, rng.uniform(size=300), class_id[picks])
-
-
-def main() -> None:
+def main(folder: Path | None) -> None:
     rng = np.random.default_rng(0)
-    results = [random_result(rng) for _ in range(500)]
-    dataset, rows = ground_truth(results, CLASSES).dataset | dict(info={}), detection_rows(results)
+    samples = [
+        sample(number, *labels, rng) for number, labels in enumerate(read_labels(folder, rng))
+    ]
     scores = {}
 
-    def with_library(name: str) -> None:
-        make_set, make_evaluation = LIBRARIES[name]
+    def run(name: str, metric) -> None:
+        metric.dataset_meta = dict(classes=[f"class {index}" for index in range(10)])
         with contextlib.redirect_stdout(io.StringIO()):
-            truth = make_set(copy.copy(dataset))
-            evaluation = make_evaluation(truth, truth.loadRes(rows), "bbox")
-            params = evaluation.params
-            params.maxDets = [300]
-            evaluation.params = params
-            evaluation.evaluate()
-            evaluation.accumulate()
-        scores[name] = evaluation.eval["precision"][..., 0, 0].mean()
+            metric.process({}, samples)
+            scores[name] = metric.evaluate(len(samples))
 
-    def whole_report() -> None:
-        scores["teabud_mm, both protocols"] = Report(results, CLASSES).summary()["map50_95"]
+    # CocoMetric takes mAP50 at its last cap, and mAP50-95 only ever at 100.
+    contenders = {
+        "teabud_mm": lambda: run("teabud_mm", DetectionMetric()),
+        "CocoMetric": lambda: run("CocoMetric", CocoMetric(proposal_nums=(1, 100, DETECTIONS))),
+    }
+    for name, seconds in median_seconds(contenders, rounds=1).items():
+        shown = {
+            key: value for key, value in scores[name].items() if "50" in key and "83" not in key
+        }
+        print(f"  {name:<12}{seconds:7.2f} s for {len(samples)} images: {shown}")
 
-    contenders = {name: partial(with_library, name) for name in LIBRARIES}
-    contenders["teabud_mm, both protocols"] = whole_report
-    for name, seconds in median_seconds(contenders, rounds=3).items():
-        print(f"  {name:<28}{seconds:7.2f} s, mAP50-95 {scores[name]:.6f}")
+    for one in samples:  # At most 100 of a class, so that its cap changes nothing.
+        one["pred_instances"] = {key: values[:100] for key, values in one["pred_instances"].items()}
+    for work in contenders.values():
+        work()
+    print(
+        "  With 100 detections, mAP50-95:",
+        scores["teabud_mm"]["map50_95"],
+        scores["CocoMetric"]["coco/bbox_mAP"],
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("annotations", nargs="?", type=Path)
+    main(parser.parse_args().annotations)

@@ -1,4 +1,4 @@
-# The IoU of 1 tells exported models that nothing is to be suppressed.
+# At an IoU of 1, NMS suppresses nothing.
 _base_ = "yolov8n.py"
 
 model = dict(

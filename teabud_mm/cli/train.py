@@ -21,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--amp", action=argparse.BooleanOptionalAction, help="mixed precision on CUDA (default: on)"
     )
     parser.add_argument(
+        "--capture",
+        choices=["compile", "graphs"],
+        help="torch.compile the step, or also replay it as CUDA graphs (default: neither)",
+    )
+    parser.add_argument(
         "--resume",
         nargs="?",
         const=True,

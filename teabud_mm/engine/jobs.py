@@ -22,6 +22,7 @@ def train(
     amp: bool | None = None,
     launcher: str = "none",
     cfg_options: dict | None = None,
+    capture: str | None = None,
     **settings: Any,
 ) -> Path:
     """Train, score the best checkpoint, and return the work folder.
@@ -56,6 +57,8 @@ def train(
     cfg.load_from = start and str(start)
     if amp is not None:
         cfg.optim_wrapper.amp_devices = ["cuda"] if amp else []
+    if capture:
+        cfg.capture = capture
     TeabudRunner.from_cfg(cfg).train()
     return folder
 

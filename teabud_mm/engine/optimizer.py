@@ -12,6 +12,7 @@ from teabud_mm.errors import UserError
 from teabud_mm.registry import OPTIM_WRAPPER_CONSTRUCTORS
 
 NORMS = (nn.modules.batchnorm._NormBase, nn.GroupNorm, nn.LayerNorm)
+FUSED = ("SGD", "Adam", "AdamW")
 
 
 class DivergedError(UserError):
@@ -68,6 +69,7 @@ class RecipeOptimWrapper(OptimWrapper):
         else:  # Compiled mmcv 2.0 comes with torch 2.0.
             self.scaler = torch.cuda.amp.GradScaler(enabled=self.amp)
         self.steps_after_batch = True
+        self.grad_norm: Tensor | None = None
 
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
@@ -75,8 +77,6 @@ class RecipeOptimWrapper(OptimWrapper):
             yield
 
     def backward(self, loss: Tensor) -> None:
-        if not loss.isfinite():
-            raise DivergedError("the loss")
         super().backward(self.scaler.scale(loss))
 
     def should_update(self) -> bool:
@@ -85,14 +85,20 @@ class RecipeOptimWrapper(OptimWrapper):
     def step(self) -> None:
         self.scaler.unscale_(self.optimizer)
         if self.clip_grad_kwargs:
-            self._clip_grad()
+            # The stock method would wait for the device, to log the norm.
+            self.grad_norm = self.clip_func(self.params, **self.clip_grad_kwargs)
         self.scaler.step(self.optimizer)
         self.scaler.update()
+
+    def zero_grad(self) -> None:
+        # In place: a gradient that a CUDA graph handed over would be overwritten by its next run.
+        self.optimizer.zero_grad(set_to_none=False)
 
     def state_dict(self) -> dict:
         """Include the gradients that wait for a step: accumulation runs across epochs."""
         waiting = [
-            None if p.grad is None else p.grad / self.scaler.get_scale() for p in self.params
+            None if p.grad is None or not p.grad.any() else p.grad / self.scaler.get_scale()
+            for p in self.params
         ]
         return dict(
             optimizer=self.optimizer.state_dict(),
@@ -101,12 +107,23 @@ class RecipeOptimWrapper(OptimWrapper):
         )
 
     def load_state_dict(self, state_dict: dict) -> None:
-        self.optimizer.load_state_dict(state_dict["optimizer"])
+        saved = state_dict["optimizer"]
+        groups = zip(saved["param_groups"], self.optimizer.param_groups, strict=True)
+        # Whether to fuse is this machine's choice, and not part of the run.
+        here = [
+            group | {key: own[key] for key in ("fused", "foreach") if key in own}
+            for group, own in groups
+        ]
+        self.optimizer.load_state_dict(saved | dict(param_groups=here))
+        for param, state in self.optimizer.state.items():
+            for name, value in state.items():
+                if name != "step" and torch.is_tensor(value):  # A fused kernel ignores strides.
+                    state[name] = torch.empty_like(param).copy_(value)
         if state_dict["scaler"]:
             self.scaler.load_state_dict(state_dict["scaler"])
         for param, gradient in zip(self.params, state_dict["gradients"], strict=True):
             if gradient is not None:
-                param.grad = gradient.to(param.device) * self.scaler.get_scale()
+                param.grad = torch.empty_like(param).copy_(gradient) * self.scaler.get_scale()
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
@@ -120,7 +137,14 @@ class RecipeOptimConstructor:
 
     def __call__(self, model: nn.Module) -> RecipeOptimWrapper:
         settings = dict(self.settings)
-        optimizer = OPTIMIZERS.build(
-            dict(settings.pop("optimizer"), params=parameter_groups(model))
-        )
+        options = dict(settings.pop("optimizer"), params=parameter_groups(model))
+        if options["type"] in FUSED and torch.__version__ >= "2.4" and "foreach" not in options:
+            options.setdefault("fused", True)  # It also skips an overflowed step on the device.
+        optimizer = OPTIMIZERS.build(options)
+        for group in optimizer.param_groups:
+            for param in group["params"]:
+                param.grad = torch.zeros_like(param)
+                # Fused SGD would leave these unwritten if its first step overflowed.
+                if options["type"] == "SGD" and group["momentum"] and not group["dampening"]:
+                    optimizer.state[param]["momentum_buffer"] = torch.zeros_like(param)
         return RecipeOptimWrapper(optimizer, **settings)

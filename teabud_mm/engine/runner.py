@@ -9,7 +9,7 @@ from zlib import crc32
 
 import torch
 from mmengine import Config
-from mmengine.dist import barrier, master_only
+from mmengine.dist import barrier, is_distributed, master_only
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, Runner, TestLoop
 from torch import nn
@@ -19,6 +19,7 @@ from teabud_mm.annotations import LabelledSet
 from teabud_mm.annotations.holdout import photo_key
 from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder
 from teabud_mm.engine import work_dir
+from teabud_mm.engine.capture import capture_step
 from teabud_mm.engine.checkpoint import (
     checkpoint_classes,
     differences,
@@ -35,6 +36,7 @@ from teabud_mm.engine.config import (
     resolve,
     write_config,
 )
+from teabud_mm.engine.distributed import share_batch_norms_on_cpu
 from teabud_mm.engine.optimizer import DivergedError
 from teabud_mm.engine.starting_weights import start_from
 from teabud_mm.engine.trained import TorchNetwork, describe_model
@@ -103,6 +105,8 @@ class TeabudRunner(Runner):
             with blaming_the_config():
                 self._train_loop = self.train_loop
                 self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
+            if self.cfg.get("capture"):
+                capture_step(self.detector, self.cfg.capture)
             try:
                 model = super().train()
             except torch.cuda.OutOfMemoryError as error:
@@ -194,6 +198,25 @@ class TeabudRunner(Runner):
             )
         self.call_hook("before_save_checkpoint", checkpoint=checkpoint)
         write_checkpoint(checkpoint, Path(out_dir, filename))
+
+    def setup_env(self, env_cfg: dict) -> None:
+        if self.launcher == "pytorch" and not torch.cuda.is_available() and not is_distributed():
+            torch.distributed.init_process_group("gloo")
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if layout := getattr(model.data_preprocessor, "layout", None):
+            model.to(memory_format=layout)
+        if self.distributed and not torch.cuda.is_available():
+            share_batch_norms_on_cpu(model)
+            model_wrapper_cfg = model_wrapper_cfg or dict(device_ids=None, broadcast_buffers=False)
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def register_default_hooks(self, hooks: dict | None = None) -> None:
+        hooks = dict(hooks or {})
+        interval = (hooks.get("logger") or {}).get("interval", 10)
+        hooks.setdefault("runtime_info", dict(type="teabud_mm.DeferredInfoHook", interval=interval))
+        super().register_default_hooks(hooks)
 
     def build_visualizer(self, visualizer: dict) -> Any:
         # Under a name already in use, MMEngine would hand back an earlier run's, with its folder.

@@ -17,7 +17,8 @@ def expand_stock_model(cfg: Config) -> None:
     changes = cfg.model.to_dict()
     stock = Config.fromfile(str(files("mmyolo") / ".mim/configs" / changes.pop("mmyolo_config")))
     ours = Config.fromfile(CONFIG_DIR / "_base_/models/yolo11n.py")
-    # Our feed leaves its colour jitter to the preprocessor. Channels-last crashes YOLOv6 in torch 2.0.
+    # Our feed leaves its colour jitter to the preprocessor.
+    # Channels-last crashes YOLOv6 in torch 2.0.
     stock.model.data_preprocessor = dict(ours.model.data_preprocessor, channels_last=False)
     stock.model.setdefault("train_cfg", None)
     set_class_count(stock.model, 1)

@@ -19,9 +19,13 @@ class ColourJitterPreprocessor(YOLOv5DetDataPreprocessor):
         self.layout = torch.channels_last if channels_last else torch.contiguous_format
 
     def forward(self, data: dict, training: bool = False) -> dict:
+        # The loss plans its shapes from these. Reading them back from a GPU would stall it.
+        host_labels = data["data_samples"]["bboxes_labels"] if training else None
         if training and "hsv_gains" in data["data_samples"]:
             data = self.cast_data(data)
             data["inputs"] = scale_hsv(data["inputs"], data["data_samples"]["hsv_gains"])
         data = super().forward(data, training)
+        if training and not self.batch_augments:
+            data["data_samples"]["img_metas"][0]["host_labels"] = host_labels
         data["inputs"] = data["inputs"].contiguous(memory_format=self.layout)
         return data

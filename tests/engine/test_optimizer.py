@@ -1,8 +1,10 @@
+import copy
+
 import pytest
 import torch
 from torch import nn
 
-from teabud_mm.engine.optimizer import DivergedError, RecipeOptimConstructor
+from teabud_mm.engine.optimizer import RecipeOptimConstructor
 from tests.helpers import detector, needs_cpu_float16
 
 AMP_DEVICES = [(), pytest.param(("cpu",), marks=needs_cpu_float16)]
@@ -60,6 +62,28 @@ def test_gradients_are_summed_clipped_and_survive_a_checkpoint(amp_devices):
     assert model.weight.item() == pytest.approx(-0.1 * 7)
     wrapper.update_params(50 * model.weight.sum())
     assert model.weight.item() == pytest.approx(-0.1 * 17)
-    with pytest.raises(DivergedError):
-        wrapper.update_params(model.weight.sum() * float("nan"))
-    assert model.weight.item() == pytest.approx(-0.1 * 17)
+
+
+@pytest.mark.parametrize("kind", [dict(type="SGD", momentum=0.9), dict(type="AdamW")])
+def test_a_fused_optimizer_goes_on_from_an_unfused_one_in_another_layout(kind):
+    torch.manual_seed(0)
+    before, after, x = nn.Conv2d(4, 2, 3), nn.Conv2d(4, 2, 3), torch.randn(1, 4, 5, 5)
+    plain = RecipeOptimConstructor(dict(optimizer=dict(kind, lr=0.1, foreach=False)))(before)
+    plain.update_params(before(x).sum())
+    after.to(memory_format=torch.channels_last).load_state_dict(before.state_dict())
+    fused = RecipeOptimConstructor(dict(optimizer=dict(kind, lr=0.1)))(after)
+    fused.load_state_dict(copy.deepcopy(plain.state_dict()))
+    for model, wrapper in ((before, plain), (after, fused)):
+        wrapper.update_params(model(x.flip(1)).sum())
+    torch.testing.assert_close(after.weight, before.weight)
+
+
+@needs_cpu_float16
+def test_an_overflowed_first_step_leaves_no_trace_in_the_momentum():
+    model = nn.Linear(1000, 1, bias=False)
+    nn.init.zeros_(model.weight)
+    settings = dict(optimizer=dict(type="SGD", lr=0.1, momentum=0.9), amp_devices=["cpu"])
+    wrapper = RecipeOptimConstructor(settings)(model)
+    wrapper.update_params(model.weight.sum() * float("inf"))
+    wrapper.update_params(3 * model.weight.sum())
+    torch.testing.assert_close(model.weight.data, torch.full((1, 1000), -0.3))

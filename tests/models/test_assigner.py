@@ -6,13 +6,13 @@ import pytest
 import torch
 from ultralytics.utils.tal import TaskAlignedAssigner
 
-from teabud_mm.models import assigner
+from teabud_mm.models import assigner, targets
 from tests.models.assigner_case import assigner_inputs
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_equals_ultralytics(seed, monkeypatch):
-    monkeypatch.setattr(assigner, "CPU_CHUNK_PAIRS", [50, 2**17][seed % 2])
+    monkeypatch.setattr(targets, "CPU_CHUNK_RUNS", [3, 2**11][seed % 2])
     strides = [(8, 16, 32), (4, 8, 16), (4, 8, 16, 32)][seed % 3]
     sizes = [(1, 12), (6, 40), (20, 90)][seed // 4]
     inputs = assigner_inputs(seed, 3, 25, (96, 160), strides, sizes, classes=3)

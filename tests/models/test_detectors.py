@@ -92,15 +92,39 @@ def test_a_neck_names_the_map_that_it_lacks():
         GraphNeck([8, 8, 8], dict(o2=node), ["o2"])
 
 
-@pytest.mark.parametrize("sizes", [(5, 30), (150, 200), (290, 300)])
-def test_nms_on_leading_candidates_equals_nms_on_all(sizes):
-    head, rng = detector("yolo11n").bbox_head, np.random.default_rng(0)
-    candidates = InstanceData(
-        bboxes=torch.tensor(random_boxes(rng, 6000, 640, sizes)),
-        scores=torch.linspace(1, 0.001, 6000),
-        labels=torch.tensor(rng.integers(2, size=6000)),
+@pytest.mark.parametrize(
+    ("classes", "multi_label", "limit"), [(1, True, 300), (3, True, 20), (3, False, 20)]
+)
+@pytest.mark.parametrize("reach", [1, 6, 15])
+def test_batched_selection_equals_mmyolos(classes, multi_label, limit, reach):
+    head = detector("yolo11n", classes).bbox_head.eval()
+    head.test_cfg.update(multi_label=multi_label, max_per_img=limit, nms_pre=2000)
+    sizes = [(320 // stride, 256 // stride) for stride in (8, 16, 32)]
+    # A crowded image, a sparse one and an empty one.
+    logits = [
+        torch.randn(3, classes, *x) + torch.tensor([-1, -9, -30]).view(3, 1, 1, 1) for x in sizes
+    ]
+    distances = [reach * (1 + torch.rand(3, 4, *size)) / 2 for size in sizes]
+    meta = dict(
+        ori_shape=(600, 400), scale_factor=(0.5, 0.53), pad_param=np.array([1, 1, 28, 28], "f")
     )
-    kept = head._bbox_post_process(candidates, head.test_cfg)
-    expected = YOLOv8Head._bbox_post_process(head, candidates, head.test_cfg)
-    assert torch.equal(kept.bboxes, expected.bboxes)
-    assert torch.equal(kept.scores, expected.scores)
+    ours = head.predict_by_feat(logits, distances, batch_img_metas=[meta] * 3)
+    stock = YOLOv8Head.predict_by_feat(head, logits, distances, batch_img_metas=[meta] * 3)
+    assert len(ours[0]) > 0 == len(ours[2])
+    for actual, expected in zip(ours, stock, strict=True):
+        torch.testing.assert_close(dict(actual.items()), dict(expected.items()))
+
+
+@pytest.mark.parametrize("few_shapes", [False, True])
+def test_the_loss_is_mmyolos_for_either_form_of_labels(few_shapes):
+    head, rng = detector("tsf_net", 3).bbox_head.train(), np.random.default_rng(0)
+    head.few_shapes = few_shapes
+    outputs = head([torch.randn(2, c, 96 // s, 128 // s) for c, s in ((32, 4), (64, 8), (128, 16))])
+    boxes, labels = torch.tensor(random_boxes(rng, 30, 96, (4, 70))), torch.arange(30) % 3
+    instances = [
+        InstanceData(bboxes=boxes[x], labels=labels[x]) for x in (slice(20), slice(20, 30))
+    ]
+    rows = torch.column_stack([torch.arange(30) // 20, labels, boxes])
+    expected = YOLOv8Head.loss_by_feat(head, *outputs, rows, [{}] * 2)
+    for form in (rows, instances):
+        torch.testing.assert_close(head.loss_by_feat(*outputs, form, [{}] * 2), expected)

@@ -15,7 +15,8 @@ def export_predict(self: YOLO11Head, maps: tuple[Tensor, ...], *_: Any, **__: An
     if get_codebase_config(FUNCTION_REWRITER.get_context().cfg).get("outputs") == "raw":
         # Nested, because mmdeploy has names for three outputs only. The export flattens them.
         return (self.head_module.raw_outputs(maps),)
-    boxes, scores = self.predict_by_feat(*self(maps), with_nms=False)
+    logits, distances = self(maps)
+    boxes, scores = self.predict_by_feat(logits, distances, with_nms=False)
     rules = self.test_cfg
     if not rules.get("multi_label", True):
         scores = scores * (scores == scores.amax(2, keepdim=True))

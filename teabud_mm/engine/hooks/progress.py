@@ -4,12 +4,15 @@ import csv
 import io
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
+import torch
+from mmengine.dist import all_reduce
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from torch import Tensor
 
+from teabud_mm.engine.optimizer import DivergedError
 from teabud_mm.engine.work_dir import BEST, LAST
 from teabud_mm.evaluation.plots import plot_history
 from teabud_mm.evaluation.report import PAPERS
@@ -33,7 +36,7 @@ class ProgressHook(Hook):
     def __init__(self, patience: int | None = 100) -> None:
         self.patience = patience
         self.history: list[dict[str, float]] = []
-        self.losses: dict[str, list[float]] = defaultdict(list)
+        self.losses: dict[str, list[Tensor]] = defaultdict(list)
         self.best_epoch = 0
         self.best_fitness = 0.0
         self.unsaved = False
@@ -45,10 +48,16 @@ class ProgressHook(Hook):
 
     def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
         for name, value in outputs.items():
-            self.losses[name].append(value.item())
+            self.losses[name].append(value.detach())
 
     def after_train_epoch(self, runner: Runner) -> None:
-        row = {name: fmean(values) for name, values in self.losses.items()}
+        means = torch.stack(
+            [torch.stack(values).double().mean() for values in self.losses.values()]
+        )
+        all_reduce(means, "mean")
+        if not means.isfinite().all():
+            raise DivergedError("the loss")
+        row = dict(zip(self.losses, means.tolist(), strict=True))
         row.update(epoch=runner.epoch + 1, lr=runner.optim_wrapper.get_lr()["lr"][0])
         self.history.append(row)
         self.losses.clear()

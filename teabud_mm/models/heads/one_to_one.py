@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from mmengine import ConfigDict
-from mmengine.structures import InstanceData
 from torch import Tensor
 
 from teabud_mm.models.heads.head import YOLO11Head
@@ -24,10 +23,3 @@ class YOLOv10Head(YOLO11Head):
         own = super().loss([level.detach() for level in x], batch_data_samples)
         other = self.one_to_many.loss(x, batch_data_samples)
         return {name: own[name] + other[name] for name in own}
-
-    def _bbox_post_process(
-        self, results: InstanceData, cfg: ConfigDict, **kwargs: Any
-    ) -> InstanceData:
-        return super()._bbox_post_process(
-            results[: cfg.max_per_img], cfg, **kwargs | dict(with_nms=False)
-        )
