@@ -23,6 +23,7 @@ from teabud_mm.cli import (
     test,
     train,
 )
+from teabud_mm.cli.startup import import_mm_stack
 from teabud_mm.errors import UserError
 
 COMMANDS = dict(
@@ -40,6 +41,7 @@ COMMANDS = dict(
     study=study,
     heatmap=heatmap,
 ) | {"import-weights": import_weights}
+NEED_MM_STACK = ("demo", "train", "test", "info", "deploy", "study", "heatmap", "import-weights")
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 CURES = (
     dict.fromkeys(
@@ -72,6 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "torch.meshgrid")  # MMDetection's, and harmless.
     warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     try:
+        if command in NEED_MM_STACK:
+            import_mm_stack()
         return COMMANDS[command].run(**arguments) or 0
     except KeyboardInterrupt:
         return 130

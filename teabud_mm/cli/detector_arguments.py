@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from teabud_mm.cli.arguments import number_in, size, whole_number
+from teabud_mm.cli.startup import import_mm_stack
 from teabud_mm.errors import UserError
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def open_detector(
     if model.suffix == ".pth" or (
         model.is_file() and model.name not in (METADATA, *MODEL_FILES.values())
     ):
+        import_mm_stack()
         from teabud_mm.engine.trained import open_checkpoint
 
         return Detector(open_checkpoint(model, config, imgsz), tiling=tiling, **options)
