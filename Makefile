@@ -35,6 +35,7 @@ bench: $(DEV_INSTALLED) $(PEERS)
 	$(BENCH).commands
 	$(BENCH).loader
 	$(BENCH).assigner
+	$(BENCH).operators
 	$(BENCH).scoring $(VISDRONE)
 	$(BENCH).datasets
 ifdef DATA
@@ -45,6 +46,7 @@ endif
 endif
 
 bench-gpu: $(DEV_INSTALLED) $(PEERS)
+	$(BENCH).operators
 	$(BENCH).training $(DATA)
 	$(BENCH).training $(DATA) --configs yolo11n --enlarge
 

@@ -76,6 +76,10 @@ class Bundle:
     target: str | None
     toolkit_version: str
 
+    def __post_init__(self) -> None:
+        if self.backend not in MODEL_FILES or self.precision not in ("float32", "float16", "int8"):
+            raise ValueError(f"there is no back end {self.backend!r} of {self.precision!r}")
+
     @property
     def model_file(self) -> Path:
         return self.folder / MODEL_FILES[self.backend]
@@ -117,7 +121,7 @@ def read_bundle(path: str | Path) -> Bundle:
         raise UserError(f"{path} is not a bundle: there is no {file}. `teabud deploy` makes one")
     try:
         metadata = json.loads(file.read_bytes())
-        if metadata["format_version"] != FORMAT_VERSION:
+        if metadata["format_version"] > FORMAT_VERSION:
             raise UserError(
                 f"{folder} has format version {metadata['format_version']}; "
                 "upgrade teabud_mm to read it"
@@ -127,7 +131,7 @@ def read_bundle(path: str | Path) -> Bundle:
         bundle = Bundle(folder, spec, *(metadata[name] for name in described))
         intact = _digest(bundle.model_file) == metadata["sha256"]
     except KeyError as error:
-        raise UserError(f"{file} is damaged: {error} is missing or unknown") from error
+        raise UserError(f"{file} is damaged: {error} is missing") from error
     except (ValueError, TypeError) as error:
         raise UserError(f"{file} is damaged: {error}") from error
     if not intact:
