@@ -20,7 +20,7 @@ class ColourJitterPreprocessor(YOLOv5DetDataPreprocessor):
 
     def forward(self, data: dict, training: bool = False) -> dict:
         # The loss plans its shapes from these. Reading them back from a GPU would stall it.
-        host_labels = data["data_samples"]["bboxes_labels"] if training else None
+        host_labels = data["data_samples"]["bboxes_labels"].cpu().numpy() if training else None
         if training and "hsv_gains" in data["data_samples"]:
             data = self.cast_data(data)
             data["inputs"] = scale_hsv(data["inputs"], data["data_samples"]["hsv_gains"])

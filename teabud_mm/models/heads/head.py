@@ -52,7 +52,8 @@ class YOLO11Head(YOLOv8Head):
         with torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
             if not isinstance(self.assigner, SparseTaskAlignedAssigner):
                 return super().loss_by_feat(*outputs, labels, metas, *ignored)
-            rows = _rows(metas[0].get("host_labels", labels)).cpu().numpy()
+            rows = metas[0].get("host_labels")
+            rows = _rows(labels).cpu().numpy() if rows is None else rows
             sizes = zip(self.featmap_strides, cls_scores, strict=True)
             levels = [(stride, x.shape[3], x.shape[2]) for stride, x in sizes]
             *sums, mass = self.sum_losses(*outputs, lay_out(rows, levels, device, self.few_shapes))

@@ -29,7 +29,10 @@ def select(boxes: Tensor, scores: Tensor, rules: ConfigDict) -> list[tuple[Tenso
         )
         top, index = top[row, rank], index[row, rank]
         xyxy, label = boxes[images[row], index // classes], index % classes
-        kept = batched_nms(xyxy, top, row * classes + label, rules.nms.iou_threshold).sort()[0]
+        # torchvision keeps groups apart by offsets that assume no negative corner.
+        kept = batched_nms(
+            xyxy - boxes.min(), top, row * classes + label, rules.nms.iou_threshold
+        ).sort()[0]
         sizes = torch.bincount(row[kept], minlength=len(waiting)).tolist()
         for image, own in zip(waiting, kept.split(sizes), strict=True):
             if len(own) >= rules.max_per_img or available[image] <= count:
