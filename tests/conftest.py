@@ -66,9 +66,16 @@ def trained(learnable_set, made_once):
     """Gives the best.pth of a config that has learnt the synthetic buds, at 96 px."""
     from teabud_mm.engine import jobs
 
-    settings = dict(data=str(learnable_set), recipe="quick", imgsz=96, epochs=20)
+    settings = dict(data=str(learnable_set), imgsz=96, epochs=20)
     settings["cfg_options"] = {"train_cfg.val_interval": 20}
-    return lambda name: made_once(name, lambda x: jobs.train(name, x, **settings)) / "best.pth"
+
+    def train(name):
+        recipe = "field" if name == "teabud_edge" else "quick"
+        return (
+            made_once(name, lambda x: jobs.train(name, x, recipe=recipe, **settings)) / "best.pth"
+        )
+
+    return train
 
 
 @pytest.fixture(scope="session")

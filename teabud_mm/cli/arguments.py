@@ -63,7 +63,7 @@ def add_override_arguments(parser: argparse.ArgumentParser, rectangular: bool = 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--recipe", choices=RECIPES, help="a paper's (the default), or quick for a small set"
+        "--recipe", choices=RECIPES, help="default: the config's; field suits a small set"
     )
     parser.add_argument("--epochs", type=whole_number(1, 100_000))
     parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")

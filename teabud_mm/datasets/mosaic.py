@@ -34,6 +34,8 @@ class MosaicAffine(BaseTransform):
             are drawn here and applied on the model's device, by ``ColourJitterPreprocessor``.
         mosaic: Probability of a mosaic, while the schedule allows one. Otherwise the photo is
             letterboxed alone.
+        turn: Also flip vertically and diagonally, so that all eight orientations are as likely.
+        cast: Each colour channel is multiplied by 1 plus or minus this, as by a white balance.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class MosaicAffine(BaseTransform):
         flip: float = 0.5,
         hsv: Sequence[float] = (0.015, 0.7, 0.4),
         mosaic: float = 1.0,
+        turn: bool = False,
+        cast: float = 0,
     ) -> None:
         if not 0 <= scale < 1:
             raise ValueError(f"scale must be at least 0 and below 1, not {scale}")
@@ -51,6 +55,8 @@ class MosaicAffine(BaseTransform):
         self.flip = flip
         self.hsv = np.array(hsv)
         self.mosaic = mosaic
+        self.turn = turn
+        self.cast = cast
 
     def transform(self, results: dict) -> dict:
         rng, dataset = results["rng"], results["dataset"]
@@ -71,6 +77,13 @@ class MosaicAffine(BaseTransform):
             cv2.flip(image, 1, image)
             xyxy[:, [0, 2]] = side - xyxy[:, [2, 0]]
         gains = 1 + rng.uniform(-1, 1, 3) * self.hsv
+        if self.turn and rng.random() < 0.5:
+            cv2.flip(image, 0, image)
+            xyxy[:, [1, 3]] = side - xyxy[:, [3, 1]]
+        if self.turn and rng.random() < 0.5:
+            image, xyxy = cv2.transpose(image), xyxy[:, [1, 0, 3, 2]]
+        if self.cast:
+            cv2.multiply(image, (*(1 + rng.uniform(-1, 1, 3) * self.cast), 1), image)
         return dict(img=image, xyxy=xyxy, class_id=class_id, hsv_gains=gains)
 
 

@@ -17,7 +17,7 @@ from mmengine import Config
 from teabud_mm.annotations import LabelledImage, LabelledSet, read_dataset
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config_files import DATASETS, RECIPES, find_config
-from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
+from teabud_mm.engine.checkpoint import checkpoint_classes, plain, read_checkpoint
 from teabud_mm.engine.stock_models import expand_stock_model, set_class_count
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
@@ -36,6 +36,7 @@ SETTING_KEYS = dict(
     batch="train_dataloader.batch_size",
     seed="randomness.seed",
 )
+AUGMENTATION = "train_dataloader.dataset.pipeline"
 RECIPE_KEYS = (
     "optim_wrapper",
     "default_hooks.param_scheduler",
@@ -80,11 +81,7 @@ def load_config(name_or_path: str, options: dict | None = None, **settings: Any)
         raise UserError(f"{path} must inherit from a teabud_mm config such as yolo_lmtb.py")
     recipe = settings.get("recipe")
     if recipe is not None:
-        if recipe not in RECIPES:
-            raise UserError(f"there is no recipe {recipe}; choose from {', '.join(RECIPES)}")
-        recipe_cfg = Config.fromfile(RECIPES[recipe])
-        for key in RECIPE_KEYS:
-            set_key(cfg, key, get_key(recipe_cfg, key))
+        _apply_recipe(cfg, recipe)
     for name, value in settings.items():
         if value is not None:
             set_key(cfg, SETTING_KEYS[name], value)
@@ -92,6 +89,18 @@ def load_config(name_or_path: str, options: dict | None = None, **settings: Any)
         cfg.merge_from_dict(options or {})
         expand_stock_model(cfg)
     return cfg
+
+
+def _apply_recipe(cfg: Config, name: str) -> None:
+    if name not in RECIPES:
+        raise UserError(f"there is no recipe {name}; choose from {', '.join(RECIPES)}")
+    recipe, keys = Config.fromfile(RECIPES[name]), list(RECIPE_KEYS)
+    # Augmentation that is not its recipe's is the config's own, and stays.
+    former = Config.fromfile(RECIPES.get(cfg.recipe, RECIPES["quick"]))
+    if plain(get_key(cfg, AUGMENTATION)) == plain(get_key(former, AUGMENTATION)):
+        keys.append(AUGMENTATION)
+    for key in keys:
+        set_key(cfg, key, get_key(recipe, key))
 
 
 def resolve(cfg: Config) -> tuple[Config, LabelledSet]:

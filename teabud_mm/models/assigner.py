@@ -37,10 +37,19 @@ class SparseTaskAlignedAssigner(nn.Module):
     Each box claims the ``topk`` cells inside it with the best ``score**alpha * CIoU**beta``.
     A cell claimed twice goes to the box that its prediction overlaps most, among all boxes
     that hold the cell. Memory hardly depends on the number or size of the boxes.
+
+    Args:
+        min_side: A thinner box is widened to this many pixels when its cells are listed.
+            Otherwise a box that falls between two cell centres is never learnt.
     """
 
     def __init__(
-        self, topk: int = 10, alpha: float = 0.5, beta: float = 6.0, eps: float = 1e-9
+        self,
+        topk: int = 10,
+        alpha: float = 0.5,
+        beta: float = 6.0,
+        eps: float = 1e-9,
+        min_side: float = 0,
     ) -> None:
         super().__init__()
         if not 1 <= topk <= RUN:
@@ -49,6 +58,7 @@ class SparseTaskAlignedAssigner(nn.Module):
         self.alpha = alpha
         self.beta = beta
         self.eps = eps
+        self.min_side = min_side
 
     @torch.no_grad()
     def positives(self, pred_bboxes: Tensor, pred_scores: Tensor, targets: Targets) -> Positives:
@@ -112,9 +122,8 @@ class SparseTaskAlignedAssigner(nn.Module):
         strides, counts = priors[:, 2].unique_consecutive(return_counts=True)
         grid_wh = (priors[counts.cumsum(0) - 1, :2] / strides[:, None]).ceil()
         levels = torch.cat([strides[:, None], grid_wh], 1).long().tolist()
-        found = self.positives(
-            pred_bboxes, pred_scores, lay_out(rows.cpu().numpy(), levels, rows.device)
-        )
+        targets = lay_out(rows.cpu().numpy(), levels, rows.device, min_side=self.min_side)
+        found = self.positives(pred_bboxes, pred_scores, targets)
         cell, xyxy, label, score, _ = (values[found.real] for values in found)
 
         batch_size, cells_per_image, num_classes = pred_scores.shape

@@ -6,7 +6,6 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from teabud_mm.models.layers import Conv
 from teabud_mm.models.layers.conv import build_down
 from teabud_mm.registry import MODELS
 
@@ -27,6 +26,7 @@ class YOLO11Backbone(BaseModule):
         downs: For a stage, the config of a layer in place of its strided convolution.
         frozen_stages: The stem and the stages up to this index do not train; -1 freezes none.
         norm_eval: No batch norm updates its statistics.
+        stem: The config of a layer in place of the stem's convolution.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class YOLO11Backbone(BaseModule):
         downs: Mapping[str, dict] | None = None,
         frozen_stages: int = -1,
         norm_eval: bool = False,
+        stem: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
         if set(blocks) != set(STAGES):
@@ -49,7 +50,7 @@ class YOLO11Backbone(BaseModule):
         if not -1 <= frozen_stages <= len(STAGES):
             raise ValueError(f"frozen_stages runs from -1 to {len(STAGES)}, not {frozen_stages}")
         self.out_indices, self.frozen_stages, self.norm_eval = out_indices, frozen_stages, norm_eval
-        self.stem = Conv(3, down_channels[0], 3, stride=2)
+        self.stem = build_down(stem, 3, down_channels[0])
         self.stages = nn.ModuleDict()
         width = down_channels[0]
         for name, down, out in zip(STAGES, down_channels[1:], stage_channels, strict=True):

@@ -53,17 +53,21 @@ def lay_out(
     levels: Sequence[tuple[int, int, int]],
     device: torch.device,
     few_shapes: bool = False,
+    min_side: float = 0,
 ) -> Targets:
     """
     Args:
         rows: Image, class and xyxy of each box.
         levels: Stride, width and height of each.
         few_shapes: Pad the boxes and runs to powers of two, so that a captured graph is reused.
+        min_side: A box takes its cells as if it were at least this many pixels wide and high.
     """
     spare = _power_of_two(len(rows) + 1) - len(rows) if few_shapes else 1
     rows = np.pad(rows.astype(np.float32), ((0, spare), (0, 0)))
     strides, grid_wh = np.hsplit(np.array(levels), [1])
-    in_cells = rows[:, None, 2:] / strides - 0.5  # G, L, 4
+    box_wh = rows[:, 4:] - rows[:, 2:4]
+    margin = np.where(box_wh > 0, (min_side - box_wh).clip(0) / 2, 0)
+    in_cells = (rows[:, 2:] + np.hstack([-margin, margin]))[:, None] / strides - 0.5  # G, L, 4
     first = (np.floor(in_cells[..., :2]).astype(int) + 1).clip(0)
     size = (np.minimum(np.ceil(in_cells[..., 2:]).astype(int), grid_wh) - first).clip(0)
     counts, level_cells = size.prod(2), grid_wh.prod(1)

@@ -19,7 +19,7 @@ from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import read_bundle
 from tests.helpers import assert_same_boxes, columns, detector, snapshot, write_canopy
 
-MODELS = ["yolo11n", "yolo_lmtb", "tsf_net"]
+MODELS = ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"]
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,9 @@ from torchvision.ops import box_iou
 from teabud_mm.cli import main
 from teabud_mm.config_files import DEPLOY_CONFIGS
 from teabud_mm.deploy import job
+from teabud_mm.deploy.plan import make_plan
 from teabud_mm.deploy.rknn import simulator
+from teabud_mm.deploy.rknn.log import summarise
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import read_bundle
 from teabud_mm.runtime.decode import detect
@@ -44,7 +46,7 @@ def check_bundle(folder, toolkit, precision="int8"):
     assert (bundle.toolkit_version, bundle.precision) == (toolkit, precision)
     assert bundle.model_file.read_bytes().startswith(b"RKNN")
     assert report["cpu_ops"] == 0
-    assert report["ops"] > 100
+    assert report["ops"] > 30
     assert (report["float16_ops"] < report["ops"] / 2) == (precision == "int8")
     assert report["map"]["rknn_simulator"]["map50"] > 0.8
     pixels, simulated = bundle.reference()
@@ -53,17 +55,29 @@ def check_bundle(folder, toolkit, precision="int8"):
     return report
 
 
-@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net"])
+@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"])
 def test_int8_detects_in_the_simulator_with_every_op_on_the_npu(deployed, name):
     check_bundle(deployed("rknn_int8", name, tolerance=TOLERANCE), "2.3.2")
 
 
 @pytest.mark.skipif(not NEXT_TOOLKIT.is_dir(), reason="`make test` installs toolkit 2.5.0")
-@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net"])
+@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"])
 def test_the_next_toolkit(trained, tmp_path, monkeypatch, name):
     monkeypatch.setenv("PYTHONPATH", str(NEXT_TOOLKIT))
     job.deploy("rknn_int8", name, trained(name), tmp_path / "a b", tolerance=TOLERANCE)
     check_bundle(tmp_path / "a b", "2.5.0")
+
+
+def test_the_edge_model_keeps_to_its_budget_at_640(trained, tmp_path):
+    plan = make_plan("rknn_int8", "teabud_edge", trained("teabud_edge"), tmp_path, imgsz=640)
+    backend = plan.deploy_cfg.backend_config
+    built = simulator.Simulator(
+        job.export_onnx(plan, tmp_path), backend, (640, 640), plan.calibration[:1]
+    )
+    counts = summarise(built.layers)
+    assert counts["cpu_ops"] == 0
+    assert counts["npu_cycles"] <= 2_600_000
+    assert counts["npu_rw_kb"] <= 25_000
 
 
 def test_float16_on_a_rectangle_for_another_chip(deployed):

@@ -14,7 +14,7 @@ from teabud_mm.engine.hooks import ProgressHook
 from teabud_mm.models.targets import lay_out
 from tests.helpers import detector, random_boxes
 
-MODELS = ["yolo11n", "yolo_lmtb", "tsf_net"]
+MODELS = ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"]
 
 
 def rows(seed, count):
@@ -27,7 +27,8 @@ def test_a_step_runs_on_a_device_that_holds_no_values(name):
     """On ``meta``, whatever reads a value or takes a shape from one raises."""
     model = detector(name).train().to("meta")
     settings = load_config(name).optim_wrapper
-    settings.optimizer.fused = False  # It has no kernel there.
+    if settings.optimizer.type == "SGD":
+        settings.optimizer.fused = False  # It has no kernel there.
     labels = dict(bboxes_labels=torch.from_numpy(rows(0, 9)), hsv_gains=torch.ones(2, 3))
     batch = dict(inputs=torch.zeros(2, 3, 64, 64, dtype=torch.uint8), data_samples=labels)
     assert model.train_step(batch, build_optim_wrapper(model, settings))["loss"].is_meta

@@ -49,3 +49,14 @@ def test_memory_with_1000_boxes_in_each_of_32_images_on_the_p2_head():
     command = [sys.executable, "-m", "tests.models.assigner_case", "200"]
     peak = subprocess.check_output(command, cwd=Path(__file__).parents[2])
     assert int(peak) < 0.5e9
+
+
+@pytest.mark.parametrize(("min_side", "claimed"), [(0, []), (8, [0, 2]), (16, [0, 1, 2, 3])])
+def test_a_thin_box_between_cell_centres_is_widened_but_keeps_its_own_sides(min_side, claimed):
+    priors = torch.tensor([[4.0, 4, 8, 8], [12, 4, 8, 8], [4, 12, 8, 8], [12, 12, 8, 8]])
+    box, ones = torch.tensor([[[5.0, 0, 8, 16]]]), torch.ones(1, 1, 1)
+    result = assigner.SparseTaskAlignedAssigner(min_side=min_side)(
+        box.expand(1, 4, 4), torch.ones(1, 4, 1), priors, 0 * ones, box, ones
+    )
+    assert result["fg_mask_pre_prior"][0].nonzero().flatten().tolist() == claimed
+    assert (result["assigned_bboxes"][0, claimed] == box[0]).all()

@@ -56,7 +56,8 @@ class YOLO11Head(YOLOv8Head):
             rows = _rows(labels).cpu().numpy() if rows is None else rows
             sizes = zip(self.featmap_strides, cls_scores, strict=True)
             levels = [(stride, x.shape[3], x.shape[2]) for stride, x in sizes]
-            *sums, mass = self.sum_losses(*outputs, lay_out(rows, levels, device, self.few_shapes))
+            targets = lay_out(rows, levels, device, self.few_shapes, self.assigner.min_side)
+            *sums, mass = self.sum_losses(*outputs, targets)
         # Normalised over all processes, whose gradients are then averaged.
         mass = mass.clone()
         all_reduce(mass)
@@ -142,7 +143,8 @@ class YOLO11Head(YOLOv8Head):
         return _around(centres, _by_cell(bbox_preds) * strides), centres, strides
 
     def _note_classes(self, state_dict: dict, prefix: str, *_: Any) -> None:
-        if (bias := state_dict.get(f"{prefix}head_module.cls_preds.0.2.bias")) is not None:
+        last = len(self.head_module.cls_preds[0]) - 1
+        if (bias := state_dict.get(f"{prefix}head_module.cls_preds.0.{last}.bias")) is not None:
             self._loaded_classes = len(bias)
 
 

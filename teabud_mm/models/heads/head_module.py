@@ -17,14 +17,23 @@ class YOLO11HeadModule(YOLOv8HeadModule):
 
     Args:
         class_branch: ``depthwise`` as in YOLO11 and YOLO-LMTB, or ``dense`` as in TSF-Net.
+        kernel_sizes: Of the hidden convolutions in each branch. There may be none.
+        start_small: A fresh cell predicts a box 3 cells wide instead of 15, so that it overlaps
+            a small object enough to learn from it.
     """
 
     def __init__(
-        self, class_branch: Literal["depthwise", "dense"] = "depthwise", **kwargs: Any
+        self,
+        class_branch: Literal["depthwise", "dense"] = "depthwise",
+        kernel_sizes: Sequence[int] = (3, 3),
+        start_small: bool = False,
+        **kwargs: Any,
     ) -> None:
         if class_branch not in ("depthwise", "dense"):
             raise ValueError(f"class_branch is 'depthwise' or 'dense', not {class_branch!r}")
         self.class_branch = class_branch
+        self.kernel_sizes = kernel_sizes
+        self.start_small = start_small
         super().__init__(**kwargs)
 
     def _init_layers(self) -> None:
@@ -33,11 +42,12 @@ class YOLO11HeadModule(YOLOv8HeadModule):
         class_width = max(finest, min(self.num_classes, 100))
         separable = self.class_branch == "depthwise"
         self.reg_preds = nn.ModuleList(
-            _branch(width, box_width, 4 * self.reg_max, separable=False)
+            self._branch(width, box_width, 4 * self.reg_max, separable=False)
             for width in self.in_channels
         )
         self.cls_preds = nn.ModuleList(
-            _branch(width, class_width, self.num_classes, separable) for width in self.in_channels
+            self._branch(width, class_width, self.num_classes, separable)
+            for width in self.in_channels
         )
         self.register_buffer("proj", torch.arange(float(self.reg_max)), persistent=False)
 
@@ -48,11 +58,17 @@ class YOLO11HeadModule(YOLOv8HeadModule):
             output for x, boxes, classes in levels for output in (boxes(x), classes(x).sigmoid())
         ]
 
+    def init_weights(self) -> None:
+        super().init_weights()
+        for branch in self.reg_preds if self.start_small else ():
+            branch[-1].bias.data -= self.proj.repeat(4) / 2
 
-def _branch(in_channels: int, width: int, out_channels: int, separable: bool) -> nn.Sequential:
-    def conv3x3(channels: int) -> nn.Module:
-        if separable:
-            return nn.Sequential(depthwise(channels, 3), Conv(channels, width))
-        return Conv(channels, width, 3)
-
-    return nn.Sequential(conv3x3(in_channels), conv3x3(width), nn.Conv2d(width, out_channels, 1))
+    def _branch(self, channels: int, width: int, out_channels: int, separable: bool) -> nn.Module:
+        layers: list[nn.Module] = []
+        for size in self.kernel_sizes:
+            if separable:
+                layers.append(nn.Sequential(depthwise(channels, size), Conv(channels, width)))
+            else:
+                layers.append(Conv(channels, width, size))
+            channels = width
+        return nn.Sequential(*layers, nn.Conv2d(channels, out_channels, 1))

@@ -26,7 +26,7 @@ class Conv(ConvModule):
             out_channels,
             kernel_size,
             stride=stride,
-            padding=kernel_size // 2,
+            padding=(kernel_size - 1) // 2,
             groups=groups,
             norm_cfg=BATCH_NORM,
             act_cfg=dict(type=activation) if activation else None,

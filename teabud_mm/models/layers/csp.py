@@ -26,6 +26,16 @@ class Bottleneck(nn.Module):
         return x + self.attention(self.second(self.first(x)))
 
 
+@MODELS.register_module()
+class Residual(nn.Sequential):
+    """Full-width bottlenecks in a row. Splits and concatenations cost an NPU memory traffic."""
+
+    def __init__(self, in_channels: int, out_channels: int, num_units: int = 1) -> None:
+        entry = [Conv(in_channels, out_channels)] if in_channels != out_channels else []
+        units = (Bottleneck(out_channels, out_channels) for _ in range(num_units))
+        super().__init__(*entry, *units)
+
+
 class C3k(nn.Module):
     """Two units on half of the width, joined with a projection that bypasses them."""
 
