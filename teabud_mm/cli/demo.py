@@ -51,5 +51,5 @@ def run(work_dir: Path) -> None:
     tally = predict(Detector(model), [photos], work_dir / "predict")
     print(
         f"It finds {tally.boxes} buds in them; see {work_dir / 'predict' / 'drawn'}\n"
-        "On your own photos: teabud train yolo_lmtb --data FOLDER --recipe quick"
+        "On your own photos: teabud train teabud_edge --data FOLDER"
     )

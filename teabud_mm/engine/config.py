@@ -96,7 +96,7 @@ def _apply_recipe(cfg: Config, name: str) -> None:
         raise UserError(f"there is no recipe {name}; choose from {', '.join(RECIPES)}")
     recipe, keys = Config.fromfile(RECIPES[name]), list(RECIPE_KEYS)
     # Augmentation that is not its recipe's is the config's own, and stays.
-    former = Config.fromfile(RECIPES.get(cfg.recipe, RECIPES["quick"]))
+    former = Config.fromfile(RECIPES.get(cfg.get("recipe"), RECIPES["quick"]))
     if plain(get_key(cfg, AUGMENTATION)) == plain(get_key(former, AUGMENTATION)):
         keys.append(AUGMENTATION)
     for key in keys:

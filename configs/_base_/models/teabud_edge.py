@@ -3,20 +3,21 @@ _base_ = "yolo11n.py"
 
 residual = dict(type="teabud_mm.Residual")
 stage = dict(residual, _delete_=True)
+no_block = dict(stage, num_units=0)
 model = dict(
     backbone=dict(
         # Each 4x4 patch becomes one cell. A 3x3 stem at stride 2 would take a third of all cycles.
         stem=dict(type="teabud_mm.Conv", kernel_size=4, stride=4),
         downs=dict(p2=dict(type="teabud_mm.Conv", kernel_size=3)),
-        down_channels=[32, 32, 64, 96, 96],
-        stage_channels=[32, 64, 96, 96],
-        blocks=dict(p2=dict(stage, num_units=0), p3=stage, p4=stage, p5=stage),
-        tail=[],
+        down_channels=[32, 32, 64, 96, 64],
+        stage_channels=[32, 64, 96, 64],
+        blocks=dict(p2=no_block, p3=stage, p4=stage, p5=no_block),
+        tail=[dict(type="teabud_mm.SPPF")],
     ),
     neck=dict(
         _delete_=True,
         type="teabud_mm.GraphNeck",
-        in_channels=[64, 96, 96],
+        in_channels=[64, 96, 64],
         nodes=dict(
             o4=dict(inputs=["b5", "b4"], channels=64, block=residual),
             o3=dict(inputs=["o4", "b3"], channels=64, block=residual),
@@ -31,4 +32,4 @@ model = dict(
     train_cfg=dict(assigner=dict(min_side=8)),
     test_cfg=dict(nms=dict(iou_threshold=0.5)),
 )
-del residual, stage
+del residual, stage, no_block
