@@ -83,7 +83,8 @@ class MosaicAffine(BaseTransform):
         if self.turn and rng.random() < 0.5:
             image, xyxy = cv2.transpose(image), xyxy[:, [1, 0, 3, 2]]
         if self.cast:
-            cv2.multiply(image, (*(1 + rng.uniform(-1, 1, 3) * self.cast), 1), image)
+            balance = 1 + rng.uniform(-1, 1, 3) * self.cast
+            cv2.multiply(image, np.append(balance, 1), image)  # OpenCV's scalars have four parts.
         return dict(img=image, xyxy=xyxy, class_id=class_id, hsv_gains=gains)
 
 

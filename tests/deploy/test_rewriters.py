@@ -81,6 +81,12 @@ def test_the_stem(out_indices):
     assert_rewritten_exactly(backbone, torch.rand(2, 3, 64, 96), "rknn")
 
 
+def test_a_narrow_stem_of_another_shape_is_left_as_it_is():
+    stem = dict(type="teabud_mm.Conv", kernel_size=6, stride=2)
+    backbone = YOLO11Backbone(dict.fromkeys(STAGES, C3K2), stem=stem)
+    assert_rewritten_exactly(backbone, torch.rand(1, 3, 64, 96), "rknn")
+
+
 @pytest.mark.parametrize("backend", ["rknn", "onnxruntime"])
 @pytest.mark.parametrize(
     "name", ["yolo11n", "yolo_lmtb", "tsf_net", "tsf_ca", "tsf_cbam", "yolo12n", "yolov10n_lmtb"]

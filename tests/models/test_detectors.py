@@ -128,3 +128,11 @@ def test_the_loss_is_mmyolos_for_either_form_of_labels(few_shapes):
     expected = YOLOv8Head.loss_by_feat(head, *outputs, rows, [{}] * 2)
     for form in (rows, instances):
         torch.testing.assert_close(head.loss_by_feat(*outputs, form, [{}] * 2), expected)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("yolo11n", 15), ("teabud_edge", 3)])
+def test_the_width_of_a_fresh_box(name, cells):
+    head = detector(name).eval().bbox_head.head_module
+    _, distances = head([torch.zeros(1, width, 1, 1) for width in head.in_channels])
+    widths = [(x[0, 0] + x[0, 2]).item() for x in distances]
+    assert widths == pytest.approx([cells] * len(widths), abs=0.1)

@@ -12,6 +12,10 @@ from teabud_mm.models.layers import Conv
 NPU_CHANNELS = 32
 
 
+def _halves(layer: nn.Module) -> bool:
+    return isinstance(layer, Conv) and (layer.kernel_size, layer.stride) == ((3, 3), (2, 2))
+
+
 @MODULE_REWRITER.register_rewrite_module("teabud_mm.models.backbone.YOLO11Backbone", backend="rknn")
 class FoldedStemBackbone(nn.Module):
     """The strided convolution after the stem reads the folded map as it is."""
@@ -22,10 +26,11 @@ class FoldedStemBackbone(nn.Module):
         self.stem: nn.Module = module.stem
         self.stages = nn.ModuleDict(dict(module.stages.items()))
         down, *rest = self.stages[STAGES[0]].children()
-        narrow = 2 * module.stem.out_channels <= NPU_CHANNELS
-        if not narrow or not isinstance(down, Conv) or 0 in self.out_indices:
+        if not (_halves(module.stem) and _halves(down)) or 0 in self.out_indices:
             return
         weight, bias, activation = unpack(module.stem)
+        if 2 * len(weight) > NPU_CHANNELS:
+            return
         even_and_odd = torch.cat([pad(weight, (0, 2)), pad(weight, (2, 0))])
         self.stem = Fixed(even_and_odd, bias.repeat(2), activation, (1, 0, 1, 0), stride=(2, 4))
 

@@ -60,8 +60,11 @@ class YOLO11HeadModule(YOLOv8HeadModule):
 
     def init_weights(self) -> None:
         super().init_weights()
-        for branch in self.reg_preds if self.start_small else ():
-            branch[-1].bias.data -= self.proj.repeat(4) / 2
+        if self.start_small:
+            # Only a branch's last convolution has a bias.
+            for layer in self.reg_preds.modules():
+                if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+                    layer.bias.data -= self.proj.repeat(4) / 2
 
     def _branch(self, channels: int, width: int, out_channels: int, separable: bool) -> nn.Module:
         layers: list[nn.Module] = []
