@@ -13,9 +13,9 @@ from statistics import mean, stdev
 
 import torch
 
+from benchmarks.training import score_peer
 from teabud_mm.annotations import read_dataset
-from teabud_mm.evaluation.report import Report
-from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.parallel import usable_cores
 
 PEER_RECIPES = dict(default={}, adamw=dict(optimizer="AdamW", lr0=0.002, batch=8, nbs=8))
@@ -26,7 +26,7 @@ ROWS = [
     "yolo11n:quick",
     *(f"{model}:{recipe}" for model in ("yolo11n", "yolo26n") for recipe in PEER_RECIPES),
 ]
-NMS_IOUS = (0.7, 0.5)  # The peer's default, and that of our field recipe.
+NMS_IOUS = (0.7, 0.5)  # The peer's default, and that of the edge model.
 SCORES = ("map50", "map50_95")
 
 
@@ -42,10 +42,8 @@ def copy_data(source: Path, folder: Path, hold_out: list[str]) -> Path:
             (folder / kind / split).mkdir(parents=True, exist_ok=True)
         for photo in photos:
             shutil.copyfile(photo.path, folder / "images" / split / photo.name)
-            low, high = photo.xyxy[:, :2] / photo.size_wh, photo.xyxy[:, 2:] / photo.size_wh
-            boxes = zip((low + high) / 2, high - low, strict=True)
-            lines = ["0 {} {} {} {}\n".format(*centre, *size) for centre, size in boxes]
-            (folder / "labels" / split / f"{photo.path.stem}.txt").write_text("".join(lines))
+            labels = format_yolo(photo.class_id.tolist(), photo.xyxy.tolist(), photo.size_wh)
+            (folder / "labels" / split / f"{photo.path.stem}.txt").write_text(labels)
     (folder / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [object]\n")
     return folder / "data.yaml"
 
@@ -59,7 +57,7 @@ def run_ours(config: str, recipe: str, data: Path, folder: Path, **settings: int
     trained = (str(folder / "config.py"), folder / "last.pth")
     # Under this tolerance, no layer falls back to float16.
     stages = deploy("rknn_int8", *trained, folder / "bundle", tolerance=100)["map"]
-    results = {"int8, the recipe's NMS": list(stages.values())[-1]}
+    results = {"int8, the model's NMS": list(stages.values())[-1]}
     for iou in NMS_IOUS:
         options = {"model.test_cfg.nms.iou_threshold": iou}
         results[f"float, NMS {iou}"] = jobs.test(*trained, cfg_options=options)
@@ -73,19 +71,13 @@ def run_peer(name: str, recipe: str, data: Path, folder: Path, **settings: int) 
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(usable_cores()))
     settings |= dict(amp=torch.cuda.is_available(), pretrained=False, val=False, plots=False)
     model.train(data=data, project=folder, cache="ram", **PEER_RECIPES[recipe], **settings)
-    last, labelled = model.trainer.last, read_dataset(data, ["val"])
     heads = {f"float, NMS {iou}": dict(iou=iou) for iou in NMS_IOUS}
     if name == "yolo26n":
         heads["float, no NMS"] = dict(nms=False)
-    results = {}
-    for title, options in heads.items():
-        model, found = YOLO(last), []
-        for photo in labelled.images:
-            (result,) = model.predict(photo.path, imgsz=settings["imgsz"], conf=0.001, **options)
-            boxes = result.boxes.cpu().numpy()
-            found.append(ImageResult(photo, boxes.xyxy, boxes.conf, boxes.cls.astype(int)))
-        results[title] = Report(found, labelled.classes).summary()
-    return results
+    return {
+        title: score_peer(model.trainer.last, data, settings["imgsz"], **options)
+        for title, options in heads.items()
+    }
 
 
 def main(args: argparse.Namespace) -> None:

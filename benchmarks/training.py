@@ -70,21 +70,23 @@ def train_peer(args: argparse.Namespace, folder: Path, times: list, **options: o
     return model.trainer.best
 
 
-def score(result: Path, args: argparse.Namespace) -> dict:
-    if result.suffix == ".json":
-        return json.loads(result.read_text())
+def score_peer(weights: Path, data: Path, imgsz: int, **options: object) -> dict:
     from ultralytics import YOLO
 
     from teabud_mm.evaluation.report import Report
     from teabud_mm.evaluation.results import ImageResult
 
-    labelled, model, results = read_dataset(args.data, ["val"], single_class=True), YOLO(result), []
+    labelled, model, results = read_dataset(data, ["val"], single_class=True), YOLO(weights), []
     for image in labelled.splits["val"]:
-        found = (
-            model.predict(image.path, imgsz=args.imgsz, conf=0.001, iou=0.7)[0].boxes.cpu().numpy()
-        )
+        found = model.predict(image.path, imgsz=imgsz, conf=0.001, **options)[0].boxes.cpu().numpy()
         results.append(ImageResult(image, found.xyxy, found.conf, found.cls.astype(int)))
     return Report(results, labelled.classes).summary()
+
+
+def score(result: Path, args: argparse.Namespace) -> dict:
+    if result.suffix == ".json":
+        return json.loads(result.read_text())
+    return score_peer(result, args.data, args.imgsz, iou=0.7)
 
 
 def run_child(args: argparse.Namespace) -> None:

@@ -41,12 +41,12 @@ def assert_same_buds(actual, expected):
     np.testing.assert_allclose(actual[1][nearest], expected[1][sure], atol=0.15)
 
 
-def check_bundle(folder, toolkit, precision="int8"):
+def check_bundle(folder, toolkit, precision="int8", name=""):
     report, bundle = json.loads((folder / "report.json").read_text()), read_bundle(folder)
     assert (bundle.toolkit_version, bundle.precision) == (toolkit, precision)
     assert bundle.model_file.read_bytes().startswith(b"RKNN")
     assert report["cpu_ops"] == 0
-    assert report["ops"] > 30
+    assert report["ops"] > (30 if name == "teabud_edge" else 100)
     assert (report["float16_ops"] < report["ops"] / 2) == (precision == "int8")
     assert report["map"]["rknn_simulator"]["map50"] > 0.8
     pixels, simulated = bundle.reference()
@@ -57,7 +57,7 @@ def check_bundle(folder, toolkit, precision="int8"):
 
 @pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"])
 def test_int8_detects_in_the_simulator_with_every_op_on_the_npu(deployed, name):
-    check_bundle(deployed("rknn_int8", name, tolerance=TOLERANCE), "2.3.2")
+    check_bundle(deployed("rknn_int8", name, tolerance=TOLERANCE), "2.3.2", name=name)
 
 
 @pytest.mark.skipif(not NEXT_TOOLKIT.is_dir(), reason="`make test` installs toolkit 2.5.0")
@@ -65,7 +65,7 @@ def test_int8_detects_in_the_simulator_with_every_op_on_the_npu(deployed, name):
 def test_the_next_toolkit(trained, tmp_path, monkeypatch, name):
     monkeypatch.setenv("PYTHONPATH", str(NEXT_TOOLKIT))
     job.deploy("rknn_int8", name, trained(name), tmp_path / "a b", tolerance=TOLERANCE)
-    check_bundle(tmp_path / "a b", "2.5.0")
+    check_bundle(tmp_path / "a b", "2.5.0", name=name)
 
 
 def test_the_edge_model_keeps_to_its_budget_at_640(trained, tmp_path):
