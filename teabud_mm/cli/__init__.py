@@ -16,6 +16,7 @@ from teabud_mm.cli import (
     import_weights,
     info,
     predict,
+    publish,
     selftest,
     serve,
     split,
@@ -40,6 +41,7 @@ COMMANDS = dict(
     bench=bench,
     study=study,
     heatmap=heatmap,
+    publish=publish,
 ) | {"import-weights": import_weights}
 NEED_MM_STACK = ("demo", "train", "test", "info", "deploy", "study", "heatmap", "import-weights")
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")

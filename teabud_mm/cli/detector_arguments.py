@@ -35,7 +35,7 @@ def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--confidence", type=number_in(0, 1), help="default: where the model's F1 was best"
     )
-    parser.add_argument("--iou", type=number_in(0, 1), help="of NMS; default: the model's, 0.7")
+    parser.add_argument("--iou", type=number_in(0, 1), help="of NMS; default: the model's")
     parser.add_argument("--max-detections", type=whole_number(1), help="default: no limit")
     parser.add_argument(
         "--full-decode", action="store_true", help="decode large JPEGs at full scale"

@@ -36,7 +36,7 @@ def saved_config(checkpoint: dict, path: Path) -> Config:
                 if key in saved["data_preprocessor"]
             },
         )
-        parts = _without_initialisers(parts)
+        parts = without_initialisers(parts)
         MODELS.import_from_location()
         ours = {f"teabud_mm.{name}" for name in MODELS.module_dict}.union(WORDS)
         for text in _strings(parts):
@@ -55,10 +55,10 @@ def saved_config(checkpoint: dict, path: Path) -> Config:
     return cfg
 
 
-def _without_initialisers(value: Any) -> Any:
+def without_initialisers(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_initialisers(value[key]) for key in value if key != "init_cfg"}
-    return [_without_initialisers(x) for x in value] if isinstance(value, list) else value
+        return {key: without_initialisers(value[key]) for key in value if key != "init_cfg"}
+    return [without_initialisers(x) for x in value] if isinstance(value, list) else value
 
 
 def _strings(value: object) -> Iterator[str]:
