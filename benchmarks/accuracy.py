@@ -10,6 +10,7 @@ import os
 import shutil
 from pathlib import Path
 from statistics import mean, stdev
+from typing import Any
 
 import torch
 
@@ -67,8 +68,13 @@ def run_ours(config: str, recipe: str, data: Path, folder: Path, **settings: int
 def run_peer(name: str, recipe: str, data: Path, folder: Path, **settings: int) -> dict:
     from ultralytics import YOLO
 
+    def hasten(trainer: Any) -> None:
+        torch.set_num_threads(usable_cores())
+        # The peer's own layout on a GPU. On a CPU it gives the same gradients, a tenth sooner.
+        trainer.model.to(memory_format=torch.channels_last)
+
     model = YOLO(f"{name}.yaml")
-    model.add_callback("on_train_start", lambda _: torch.set_num_threads(usable_cores()))
+    model.add_callback("on_train_start", hasten)
     settings |= dict(amp=torch.cuda.is_available(), pretrained=False, val=False, plots=False)
     model.train(data=data, project=folder, cache="ram", **PEER_RECIPES[recipe], **settings)
     heads = {f"float, NMS {iou}": dict(iou=iou) for iou in NMS_IOUS}
