@@ -30,6 +30,11 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         partial.unlink(missing_ok=True)
 
 
+def refuse_existing(target: Path) -> None:
+    if target.exists():
+        raise UserError(f"{target} exists; name a new file")
+
+
 @contextmanager
 def sole_writer(work_dir: Path, option: str = "--work-dir") -> Iterator[None]:
     lock = FileLock(work_dir / ".lock")

@@ -14,6 +14,7 @@ from teabud_mm.engine.config import SETTING_KEYS, get_key, load_config
 from teabud_mm.engine.foreign_pickle import Inert, named_modules, read_inert
 from teabud_mm.engine.trained import build_detector
 from teabud_mm.errors import UserError
+from teabud_mm.files import refuse_existing
 from teabud_mm.models.layers import Conv
 
 CONFIGS = ("yolo11n", "yolo11s", "yolo11m")
@@ -82,8 +83,7 @@ def as_our_detector(content: Any, source: Path) -> Imported:
 
 def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
     """Write the checkpoint, and return the name of its config and its classes."""
-    if target.exists():
-        raise UserError(f"{target} exists; name a new file")
+    refuse_existing(target)
     content = read_inert(source)
     config, cfg, ours, classes = as_our_detector(content, source)
     trained = content["train_args"] if isinstance(content.get("train_args"), dict) else {}

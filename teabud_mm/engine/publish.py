@@ -5,12 +5,12 @@ from pathlib import Path
 from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint, write_checkpoint
 from teabud_mm.engine.saved_model import without_initialisers
 from teabud_mm.errors import UserError
+from teabud_mm.files import refuse_existing
 
 
 def publish(source: Path, target: Path, classes: list[str] | None = None) -> None:
     """Write ``source`` in float16, without its training state and its data's path."""
-    if target.exists():
-        raise UserError(f"{target} exists; name a new file")
+    refuse_existing(target)
     checkpoint = read_checkpoint(source)
     meta, own_classes = checkpoint["meta"], checkpoint_classes(checkpoint)
     if classes and not len(classes) == len(set(classes)) == len(own_classes):
