@@ -37,7 +37,7 @@ class ScheduleHook(Hook):
         )
         if steps < FEW_STEPS and self.schedule.nominal_batch_size:
             runner.logger.warning(
-                "That is few for training from scratch. `--recipe quick` suits small sets."
+                "That is few for training from scratch. `--recipe field` suits small sets."
             )
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
