@@ -52,6 +52,7 @@ def test_2000_requests_from_16_clients_lose_nothing_and_leave_memory_flat(runnin
             )
         return status
 
+    ask(0)  # A lone request opens a session of its own, which the crowd may reach only later.
     with ThreadPoolExecutor(16) as clients:
         list(clients.map(ask, range(300)))
         warm = process.memory_info().rss
