@@ -11,8 +11,8 @@ NEXT_TOOLKIT := $(VENV)/teabud-next-toolkit
 # A compiled mmcv shares its folder with mmcv-lite, and is tied to its torch and numpy.
 # Beside one, all three are left as they are.
 PRESENT = $(shell $(BIN)/python -m pip list --format=freeze)
-AROUND_COMPILED = -e ".[mm,deploy,serve,heatmap]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
-DEFAULT_STACK = -e ".[lite,deploy,serve,heatmap]" -c requirements/constraints.txt
+AROUND_COMPILED = -e ".[mm,deploy,serve,heatmap,pretrained]" $(filter numpy==% torch==% torchvision==%,$(PRESENT))
+DEFAULT_STACK = -e ".[lite,deploy,serve,heatmap,pretrained]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
 .PHONY: install demo test lint bench bench-gpu

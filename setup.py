@@ -24,6 +24,7 @@ setup(
         "lite": requirements("mm", "lite"),
         "deploy": requirements("deploy"),
         "heatmap": requirements("heatmap"),
+        "pretrained": requirements("pretrained"),
         "serve": requirements("serve"),
         "board": requirements("board", "serve"),
     },

@@ -19,8 +19,9 @@ def _mmyolo_loads() -> bool:
 
 
 _NEED_MMYOLO = ("models.heads", "models.preprocessor") if _mmyolo_loads() else ()
+_PARTS = ("models.layers", "models.backbone", "models.timm_backbone", "models.necks")
 
-MODELS = _child(root.MODELS, "models.layers", "models.backbone", "models.necks", *_NEED_MMYOLO)
+MODELS = _child(root.MODELS, *_PARTS, *_NEED_MMYOLO)
 TASK_UTILS = _child(root.TASK_UTILS, "models.assigner")
 DATASETS = _child(root.DATASETS, "datasets.dataset")
 TRANSFORMS = _child(root.TRANSFORMS, "datasets.mosaic")

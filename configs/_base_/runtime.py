@@ -64,6 +64,7 @@ val_cfg = dict(type="ValLoop")
 test_cfg = dict(type="TestLoop")
 
 optim_wrapper = dict(
+    type="OptimWrapper",
     constructor="teabud_mm.RecipeOptimConstructor",
     clip_grad=dict(max_norm=10.0),
     amp_devices=["cuda"],

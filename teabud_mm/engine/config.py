@@ -38,7 +38,7 @@ SETTING_KEYS = dict(
 )
 AUGMENTATION = "train_dataloader.dataset.pipeline"
 RECIPE_KEYS = (
-    "optim_wrapper",
+    "optim_wrapper.optimizer",
     "default_hooks.param_scheduler",
     SETTING_KEYS["epochs"],
     SETTING_KEYS["batch"],

@@ -37,7 +37,7 @@ from teabud_mm.engine.config import (
     write_config,
 )
 from teabud_mm.engine.distributed import share_batch_norms_on_cpu
-from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.engine.optim_wrapper import DivergedError
 from teabud_mm.engine.starting_weights import start_from
 from teabud_mm.engine.trained import TorchNetwork, describe_model
 from teabud_mm.errors import UserError

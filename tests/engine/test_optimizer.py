@@ -12,7 +12,7 @@ AMP_DEVICES = [(), pytest.param(("cpu",), marks=needs_cpu_float16)]
 
 def wrap(model, **settings):
     optimizer = dict(type="SGD", lr=0.1, weight_decay=settings.pop("weight_decay", 0))
-    return RecipeOptimConstructor(dict(optimizer=optimizer, **settings))(model)
+    return RecipeOptimConstructor(dict(optimizer=optimizer, dtype="float16", **settings))(model)
 
 
 @pytest.mark.parametrize("amp_devices", AMP_DEVICES)
@@ -83,7 +83,7 @@ def test_an_overflowed_first_step_leaves_no_trace_in_the_momentum():
     model = nn.Linear(1000, 1, bias=False)
     nn.init.zeros_(model.weight)
     settings = dict(optimizer=dict(type="SGD", lr=0.1, momentum=0.9), amp_devices=["cpu"])
-    wrapper = RecipeOptimConstructor(settings)(model)
+    wrapper = RecipeOptimConstructor(dict(settings, dtype="float16"))(model)
     wrapper.update_params(model.weight.sum() * float("inf"))
     wrapper.update_params(3 * model.weight.sum())
     torch.testing.assert_close(model.weight.data, torch.full((1, 1000), -0.3))

@@ -17,7 +17,7 @@ from mmengine.registry import RUNNERS
 from teabud_mm.engine import jobs
 from teabud_mm.engine.checkpoint import read_checkpoint
 from teabud_mm.engine.config import load_config, resolve
-from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.engine.optim_wrapper import DivergedError
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import RUN_FILES
 from teabud_mm.errors import UserError

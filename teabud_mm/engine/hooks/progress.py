@@ -12,7 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 
-from teabud_mm.engine.optimizer import DivergedError
+from teabud_mm.engine.optim_wrapper import DivergedError
 from teabud_mm.engine.work_dir import BEST, LAST
 from teabud_mm.evaluation.plots import plot_history
 from teabud_mm.evaluation.report import PAPERS

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mmengine.hooks import Hook
+from mmengine.hooks import ParamSchedulerHook
 from mmengine.runner import Runner
 
 from teabud_mm.engine.schedule import Schedule
@@ -12,28 +12,40 @@ FEW_STEPS = 1000
 
 
 @HOOKS.register_module()
-class ScheduleHook(Hook):
-    """Sets learning rate, momentum and accumulation. ``settings`` are :class:`Schedule`'s."""
+class ScheduleHook(ParamSchedulerHook):
+    """Sets the learning rate, momentum and accumulation of each batch.
 
-    priority = "HIGHEST"  # Before RuntimeInfoHook logs the learning rate.
+    If the config has a ``param_scheduler``, that sets the rate and momentum instead.
+
+    Args:
+        settings: Those of :class:`~teabud_mm.engine.schedule.Schedule`.
+    """
+
+    priority = "HIGHEST"  # It must run before RuntimeInfoHook logs the learning rate.
 
     def __init__(self, **settings: Any) -> None:
         self.settings = settings
 
+    def before_run(self, runner: Runner) -> None:
+        # A resumed run is about to load groups whose values the schedule has already changed.
+        groups = getattr(runner.optim_wrapper, "param_groups", ())
+        self.initial = [dict(group) for group in groups]
+
     def before_train(self, runner: Runner) -> None:
         loader, wrapper = runner.train_dataloader, runner.optim_wrapper
-        batch_size = loader.batch_size * runner.world_size
-        self.schedule = Schedule(runner.max_epochs, len(loader), batch_size, **self.settings)
+        batch_size = loader.batch_sampler.batch_size * runner.world_size
+        counts = wrapper.accumulative_counts
+        settings: dict = self.settings | (dict(nominal_batch_size=None) if counts else {})
+        self.schedule = Schedule(runner.max_epochs, len(loader), batch_size, **settings)
         self.step_batches = self.schedule.step_batches()
-        for group in wrapper.optimizer.param_groups:
-            if group["name"] == "weights":
-                nominal = wrapper.defaults["weight_decay"]
-                group["weight_decay"] = self.schedule.weight_decay(nominal)
-        steps = len(self.step_batches)
+        for group, initial in zip(wrapper.param_groups, self.initial, strict=True):
+            if "weight_decay" in group:
+                group["weight_decay"] = self.schedule.weight_decay(initial["weight_decay"])
+        steps = -(-len(self.step_batches) // (counts or 1))
         runner.logger.info(
             f"{runner.max_epochs} epochs of {len(loader)} batches of {batch_size} images make "
             f"{steps} optimizer steps ({type(wrapper.optimizer).__name__}, "
-            f"{'mixed precision' if wrapper.amp else 'float32'})"
+            f"{str(wrapper.dtype).removeprefix('torch.')})"
         )
         if steps < FEW_STEPS and self.schedule.nominal_batch_size:
             runner.logger.warning(
@@ -42,9 +54,11 @@ class ScheduleHook(Hook):
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
         wrapper, batch = runner.optim_wrapper, runner.iter
-        for group in wrapper.optimizer.param_groups:
-            is_bias = group["name"] == "biases"
-            group["lr"] = self.schedule.learning_rate(batch, wrapper.defaults["lr"], is_bias)
-            if "momentum" in group:
-                group["momentum"] = self.schedule.momentum(batch, wrapper.defaults["momentum"])
         wrapper.steps_after_batch = batch in self.step_batches
+        if runner.param_schedulers:
+            return
+        for group, initial in zip(wrapper.param_groups, self.initial, strict=True):
+            is_bias = group.get("name") == "biases"
+            group["lr"] = self.schedule.learning_rate(batch, initial["lr"], is_bias)
+            if "momentum" in group:
+                group["momentum"] = self.schedule.momentum(batch, initial["momentum"])
