@@ -43,7 +43,7 @@ def copy_data(source: Path, folder: Path, hold_out: list[str]) -> Path:
             (folder / kind / split).mkdir(parents=True, exist_ok=True)
         for photo in photos:
             shutil.copyfile(photo.path, folder / "images" / split / photo.name)
-            labels = format_yolo(photo.class_id.tolist(), photo.xyxy.tolist(), photo.size_wh)
+            labels = format_yolo(photo.objects, photo.size_wh)
             (folder / "labels" / split / f"{photo.path.stem}.txt").write_text(labels)
     (folder / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [object]\n")
     return folder / "data.yaml"

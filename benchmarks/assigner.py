@@ -4,9 +4,9 @@ import torch
 import ultralytics
 from ultralytics.utils.tal import TaskAlignedAssigner
 
+from benchmarks.inputs import assigner_inputs
 from benchmarks.timing import median_seconds
 from teabud_mm.models.assigner import SparseTaskAlignedAssigner
-from tests.models.assigner_case import assigner_inputs
 
 
 def compare(strides: tuple[int, ...], boxes: int, sizes: tuple[int, int]) -> None:

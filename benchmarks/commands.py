@@ -14,9 +14,9 @@ from pathlib import Path
 import cv2
 import httpx
 
+from benchmarks.serving import served
 from teabud_mm.annotations.synthetic import write_synthetic_set
-from teabud_mm.images import list_files
-from tests.runtime.serving import served
+from teabud_mm.images.finding import list_files
 
 SETS = {(500, 375): dict(train=24, val=8), (2592, 1944): dict(train=200, val=100)}
 TEABUD = [sys.executable, "-m", "teabud_mm"]

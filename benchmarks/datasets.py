@@ -15,12 +15,13 @@ import cv2
 import numpy as np
 from ultralytics.data import YOLODataset
 
+from benchmarks.inputs import random_boxes
 from benchmarks.timing import median_seconds
 from teabud_mm.annotations import read_dataset
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.annotations.label_cache import SETTLE_SECONDS
+from teabud_mm.instances import Instances
 from teabud_mm.parallel import map_in_threads
-from tests.helpers import random_boxes
 
 SIDE = 400
 PLANTED = 100
@@ -50,9 +51,9 @@ def write_set(root: Path, count: int) -> None:
         else:
             pixels = texture(source)[:, SIDE * 3 // 4 :][:, :SIDE]
         cv2.imwrite(str(root / f"images/{split}/{index}.jpg"), pixels.copy(), [1, 80])
-        boxes = random_boxes(np.random.default_rng(index), 30, SIDE, (8, 40)).tolist()
+        boxes = random_boxes(np.random.default_rng(index), 30, SIDE, (8, 40))
         (root / f"labels/{split}/{index}.txt").write_text(
-            format_yolo([0] * 30, boxes, (SIDE, SIDE))
+            format_yolo(Instances(boxes, np.zeros(30, int)), (SIDE, SIDE))
         )
 
     map_in_threads(write, range(count), "Writing")

@@ -22,8 +22,10 @@ from ultralytics.cfg import get_cfg
 from ultralytics.data import YOLODataset
 
 from benchmarks.timing import median_seconds
+from teabud_mm.annotations import read_dataset
 from teabud_mm.annotations.synthetic import draw_canopy
-from teabud_mm.engine.config import load_config, resolve
+from teabud_mm.config.loading import load_config
+from teabud_mm.config.resolving import resolve
 from teabud_mm.models.colour import scale_hsv
 
 BATCH = 8  # The peer's mosaic buffer holds 8 batches.
@@ -53,7 +55,7 @@ def write_photos(root: Path, count: int, size_wh: tuple[int, int]) -> Path:
 
 def our_loader(root: Path) -> DataLoader:
     options = {"train_dataloader.num_workers": 0}
-    cfg, _ = resolve(load_config("yolo11n", options, data=str(root), batch=BATCH))
+    cfg = resolve(load_config("yolo11n", options, data=str(root), batch=BATCH), read_dataset(root))
     return Runner.build_dataloader(cfg.train_dataloader, seed=0)
 
 

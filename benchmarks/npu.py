@@ -16,8 +16,8 @@ from teabud_mm.deploy import job
 from teabud_mm.deploy.plan import make_plan
 from teabud_mm.deploy.rknn.log import error_lines, read_layers, summarise
 from teabud_mm.deploy.rknn.simulator import Simulator
-from teabud_mm.engine.trained import load_detector
 from teabud_mm.errors import UserError
+from teabud_mm.inference import load_detector
 
 
 def export_as_written(plan, file: Path) -> None:

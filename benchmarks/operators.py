@@ -3,7 +3,7 @@
 import torch
 from torch.profiler import profile
 
-from tests.helpers import detector
+from benchmarks.inputs import detector
 
 CUDA = torch.cuda.is_available()
 DEVICE, BATCH = ("cuda", 32) if CUDA else ("cpu", 2)

@@ -26,12 +26,13 @@ from ultralytics.utils import NUM_THREADS
 from benchmarks.timing import median_seconds
 from teabud_mm.annotations import LabelledImage, read_dataset
 from teabud_mm.annotations.formats.yolo import format_yolo
+from teabud_mm.checkpoints.format import read_checkpoint
+from teabud_mm.checkpoints.import_weights import their_name
 from teabud_mm.deploy.job import deploy
-from teabud_mm.engine.checkpoint import read_checkpoint
-from teabud_mm.engine.import_weights import their_name
 from teabud_mm.evaluation.coco import score_coco
 from teabud_mm.evaluation.results import ImageResult
-from teabud_mm.images import decode
+from teabud_mm.images.decoding import decode
+from teabud_mm.instances import Instances
 from teabud_mm.runtime import Detector, Tiling
 from teabud_mm.runtime.decode import detect
 from teabud_mm.runtime.letterbox import Placement
@@ -50,23 +51,25 @@ def write_photos(data: str, folder: Path, size_wh: tuple, count: int) -> list[La
         four = [tiles[(3 * number + place) % len(tiles)] for place in range(4)]
         pixels = [cv2.resize(decode(tile.path, 640), (640, 640)) for tile in four]
         boxes = [
-            x.xyxy * 640 / (x.size_wh * 2) + (n % 2 * 640, n // 2 * 640) * 2
+            x.objects.xyxy * 640 / (x.size_wh * 2) + (n % 2 * 640, n // 2 * 640) * 2
             for n, x in enumerate(four)
         ]
         photo = np.vstack([np.hstack(pixels[:2]), np.hstack(pixels[2:])])[:853]
         xyxy = np.vstack(boxes)
-        xyxy = xyxy[xyxy[:, 1::2].mean(1) < 853].clip(0, (1280, 853) * 2).tolist()
+        xyxy = xyxy[xyxy[:, 1::2].mean(1) < 853].clip(0, (1280, 853) * 2)
         if size_wh[0] > 1280:
             photo = cv2.add(cv2.resize(photo, size_wh, interpolation=cv2.INTER_CUBIC), noise)
         photo = cv2.resize(photo, size_wh, interpolation=cv2.INTER_AREA)
         cv2.imwrite(str(folder / f"{number:03d}.jpg"), photo, [cv2.IMWRITE_JPEG_QUALITY, 92])
-        (folder / f"{number:03d}.txt").write_text(format_yolo([0] * len(xyxy), xyxy, (1280, 853)))
+        (folder / f"{number:03d}.txt").write_text(
+            format_yolo(Instances(xyxy, np.zeros(len(xyxy), int)), (1280, 853))
+        )
     return read_dataset(folder, ["train"], divide=False).images
 
 
 def peer_files(checkpoint: Path, folder: Path) -> tuple[str, str]:
     model = DetectionModel("yolo11n.yaml", nc=1, verbose=False)
-    weights = {their_name(k): v for k, v in read_checkpoint(checkpoint)["state_dict"].items()}
+    weights = {their_name(k): v for k, v in read_checkpoint(checkpoint).state_dict.items()}
     model.load_state_dict(model.state_dict() | weights)
     torch.save(dict(model=model), folder / "peer.pt")
     return str(folder / "peer.pt"), YOLO(folder / "peer.pt").export(format="onnx", imgsz=640)
@@ -78,7 +81,7 @@ def ours(bundle: Path, **options):
     def run(source: Path, confidence: float = CONFIDENCE) -> list:
         detector = detectors[confidence]
         results = detector.stream(source) if source.is_dir() else [detector(source)]
-        return [(found.xyxy, found.confidence, found.class_id) for found in results]
+        return list(results)
 
     return run
 
@@ -91,7 +94,7 @@ def peer(file: str, threads: int = NUM_THREADS):
         boxes = (
             x.boxes.numpy() for x in model.predict(source, stream=True, conf=confidence, imgsz=640)
         )
-        return [(x.xyxy, x.conf, x.cls.astype(int)) for x in boxes]
+        return [Instances(x.xyxy, x.cls.astype(int), x.conf) for x in boxes]
 
     return run
 
@@ -108,7 +111,7 @@ def compare(contenders: dict, folder: Path, images: list[LabelledImage]) -> None
     print(f"\n{len(images)} photos of {folder.name}, {megabytes:.1f} MB each")
     for name, run in contenders.items():
         results = [
-            ImageResult(x, *found) for x, found in zip(images, run(folder, 0.001), strict=True)
+            ImageResult(x, found) for x, found in zip(images, run(folder, 0.001), strict=True)
         ]
         scores = score_coco(results, ["object"]).summary()
         print(
@@ -142,8 +145,8 @@ def compare_tiles(bundle: Path, peers: tuple[str, str], photos: list[Path]) -> N
 def time_dense_frame(bundle: Path) -> None:
     """Synthetic outputs: 300 buds, each of which fires nine cells."""
     spec, rng = Detector(bundle, CONFIDENCE).spec, np.random.default_rng(0)
-    outputs = [np.zeros((1, x, 640 // s, 640 // s), "f") for s in spec.strides for x in (64, 1)]
-    logits, scores = outputs[:2]
+    maps = [np.zeros((1, x, 640 // s, 640 // s), "f") for s in spec.strides for x in (64, 1)]
+    outputs, (logits, scores) = dict(zip(spec.output_names, maps, strict=True)), maps[:2]
     for bud in rng.choice(19 * 19, 300, replace=False):
         row, column = 4 * np.array(divmod(bud, 19)) + 3
         for down, across in np.ndindex(3, 3):

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.inputs import random_boxes
 from benchmarks.timing import median_seconds
 from teabud_mm.evaluation.metric import DetectionMetric
-from tests.helpers import random_boxes
 
 from mmdet.evaluation import CocoMetric  # isort: skip
 

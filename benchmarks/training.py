@@ -18,7 +18,8 @@ import torch
 from PIL import Image
 
 from teabud_mm.annotations import read_dataset
-from teabud_mm.images import list_files
+from teabud_mm.images.finding import list_files
+from teabud_mm.instances import Instances
 
 CUDA = torch.cuda.is_available()
 PEERS = {"Ultralytics, cache='ram'": dict(cache="ram"), "Ultralytics, default": {}}
@@ -37,9 +38,9 @@ def train_ours(
     args: argparse.Namespace, folder: Path, times: list, config: str, capture: str | None
 ) -> Path:
     from teabud_mm.engine import jobs
-    from teabud_mm.engine.hooks import FeedHook, ScheduleHook
+    from teabud_mm.engine.hooks import MosaicSwitchHook, ScheduleHook
 
-    ScheduleHook.before_train_epoch = FeedHook.after_train_epoch = lambda *_: mark(times)
+    ScheduleHook.before_train_epoch = MosaicSwitchHook.after_train_epoch = lambda *_: mark(times)
     settings = dict(imgsz=args.imgsz, epochs=args.epochs, batch=args.batch, seed=args.seed)
     jobs.train(
         config,
@@ -79,7 +80,7 @@ def score_peer(weights: Path, data: Path, imgsz: int, **options: object) -> dict
     labelled, model, results = read_dataset(data, ["val"], single_class=True), YOLO(weights), []
     for image in labelled.splits["val"]:
         found = model.predict(image.path, imgsz=imgsz, conf=0.001, **options)[0].boxes.cpu().numpy()
-        results.append(ImageResult(image, found.xyxy, found.conf, found.cls.astype(int)))
+        results.append(ImageResult(image, Instances(found.xyxy, found.cls.astype(int), found.conf)))
     return Report(results, labelled.classes).summary()
 
 

@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 
 def file_stamp(path: Path) -> tuple[str, int, int, int]:
-    """The change time, last, catches a replacement that kept the size and the modification time."""
+    """Identify a file's state. The change time catches a copy that kept its size and date."""
     stat = path.stat()
     return str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 

@@ -21,3 +21,7 @@ class DataError(UserError):
         if len(self.faults) > MAX_FAULTS_SHOWN:
             lines.append(f"... and {len(self.faults) - MAX_FAULTS_SHOWN} more")
         return "\n  ".join(lines)
+
+
+class ConfigError(UserError, ValueError):
+    """A value in a config that a part cannot work with."""

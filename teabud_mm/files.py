@@ -1,5 +1,6 @@
 """Writing results safely: never half a file, one writer at a time, and nothing overwritten."""
 
+import json
 import os
 import tempfile
 import time
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 from teabud_mm.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
-SHELF_PREFIX = "earlier_"
+ARCHIVE_PREFIX = "earlier_"
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -30,13 +31,17 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    write_atomically(path, f"{json.dumps(content, indent=indent)}\n".encode())
+
+
 def refuse_existing(target: Path) -> None:
     if target.exists():
         raise UserError(f"{target} exists; name a new file")
 
 
 @contextmanager
-def sole_writer(work_dir: Path, option: str = "--work-dir") -> Iterator[None]:
+def lock_folder(work_dir: Path, option: str = "--work-dir") -> Iterator[None]:
     lock = FileLock(work_dir / ".lock")
     try:
         lock.acquire(blocking=False)
@@ -48,13 +53,13 @@ def sole_writer(work_dir: Path, option: str = "--work-dir") -> Iterator[None]:
         lock.release()
 
 
-def shelve(work_dir: Path, names: Sequence[str]) -> Path | None:
+def archive(work_dir: Path, names: Sequence[str]) -> Path | None:
     """Move those of ``names`` that exist into a new subfolder, and return that."""
     present = [work_dir / name for name in names if (work_dir / name).exists()]
     if not present:
         return None
     shelf = Path(
-        tempfile.mkdtemp(prefix=time.strftime(f"{SHELF_PREFIX}%Y%m%d_%H%M%S_"), dir=work_dir)
+        tempfile.mkdtemp(prefix=time.strftime(f"{ARCHIVE_PREFIX}%Y%m%d_%H%M%S_"), dir=work_dir)
     )
     shelf.chmod(work_dir.stat().st_mode)
     for file in present:

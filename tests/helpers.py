@@ -4,25 +4,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from mmengine.registry import init_default_scope
 from PIL import Image
 
 from teabud_mm.annotations.synthetic import draw_canopy
-from teabud_mm.engine.config import load_config
-from teabud_mm.engine.trained import build_detector
 
 needs_cpu_float16 = pytest.mark.skipif(
     torch.__version__ < "2.3", reason="float16 on the CPU stands in for CUDA, and needs torch 2.3"
 )
 needs_toolkit = pytest.mark.skipif(not find_spec("rknn"), reason="rknn-toolkit2 is not installed")
-
-
-def detector(name, classes=1, seed=0):
-    init_default_scope("mmyolo")
-    torch.manual_seed(seed)
-    model = build_detector(load_config(name), classes)
-    model.init_weights()
-    return model
 
 
 def write_photo(path, label=None, size_wh=(40, 20), colour=(10, 120, 30)):
@@ -35,12 +24,6 @@ def write_photo(path, label=None, size_wh=(40, 20), colour=(10, 120, 30)):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(label if isinstance(label, bytes) else label.encode())
     return path
-
-
-def random_boxes(rng, count, side, sizes):
-    size = rng.uniform(*sizes, (count, 2))
-    corner = rng.uniform(0, 1, (count, 2)) * (side - size)
-    return np.hstack([corner, corner + size]).astype(np.float32)
 
 
 def snapshot(folder):

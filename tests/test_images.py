@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from teabud_mm.errors import DataError
-from teabud_mm.images import decode, read_size
+from teabud_mm.images.decoding import decode, read_size
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

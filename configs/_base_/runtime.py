@@ -80,12 +80,12 @@ default_hooks = dict(
         warmup_bias_lr=0.1,
         warmup_momentum=0.8,
     ),
-    checkpoint=dict(type="teabud_mm.ProgressHook", patience=100),
+    checkpoint=dict(type="teabud_mm.CheckpointHook", patience=100),
     leaks=dict(type="teabud_mm.LeakHook", crops_up_to=1000),
 )
 custom_hooks = [
     dict(type="teabud_mm.StepEMAHook", decay=0.9999, ramp_steps=2000),
-    dict(type="teabud_mm.FeedHook", epochs_without_mosaic=10),
+    dict(type="teabud_mm.MosaicSwitchHook", epochs_without_mosaic=10),
 ]
 
 default_scope = "mmyolo"

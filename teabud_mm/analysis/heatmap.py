@@ -9,10 +9,10 @@ import torch
 from pytorch_grad_cam import GradCAM
 from torch import Tensor, nn
 
-from teabud_mm.engine.trained import TorchNetwork, open_checkpoint
 from teabud_mm.errors import UserError
 from teabud_mm.figures import saved_figure
-from teabud_mm.files import shelve
+from teabud_mm.files import archive
+from teabud_mm.inference import TorchNetwork, open_checkpoint
 from teabud_mm.runtime.drawing import preview
 from teabud_mm.runtime.letterbox import read_letterboxed
 from teabud_mm.runtime.network import normalise
@@ -34,7 +34,7 @@ class _Evidence(nn.Module):
 
 
 def heat(network: TorchNetwork, photo: Path, layers: Sequence[str] = ()) -> np.ndarray:
-    """From 0 to 1 over the photo, at the size at which the model saw it.
+    """Return a map from 0 to 1 over the photo, at the size at which the model saw it.
 
     By default it is the mean over the neck's outputs, since each object shows on one level only.
     """
@@ -91,4 +91,4 @@ def draw_heatmaps(
                 axes.imshow(values, cmap="jet", alpha=0.5, vmin=0, vmax=1)
         for axes, path in zip(grid[0, 1:], checkpoints, strict=True):
             axes.set_title("/".join(path.parts[-3:]), size=10)
-        shelve(out.parent, [out.name])
+        archive(out.parent, [out.name])

@@ -2,5 +2,3 @@
 
 from teabud_mm.annotations.reader import inspect_dataset, read_dataset
 from teabud_mm.annotations.records import LabelledImage, LabelledSet
-
-__all__ = ["LabelledImage", "LabelledSet", "inspect_dataset", "read_dataset"]

@@ -1,6 +1,5 @@
 """Everything worth knowing about a dataset before training on it."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from teabud_mm.annotations.records import LabelledImage, LabelledSet
 from teabud_mm.annotations.sheet import Panel, draw_sheet, spread
 from teabud_mm.errors import DataError
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
-from teabud_mm.files import write_atomically
+from teabud_mm.files import write_json
+from teabud_mm.instances import concatenate
 
 SMALL_SIDE = 8
 
@@ -43,15 +43,9 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
     if not labelled.folders:
         return report
     work_dir.mkdir(parents=True, exist_ok=True)
-    write_atomically(work_dir / "report.json", json.dumps(report, indent=2).encode())
+    write_json(work_dir / "report.json", report)
     panels = [
-        Panel(
-            image,
-            f"{split}: {len(image.xyxy)} boxes",
-            image.xyxy,
-            image.class_id,
-            image.ignored_xyxy,
-        )
+        Panel(image, f"{split}: {len(image.objects)} boxes", image.objects, image.ignored)
         for split, images in labelled.splits.items()
         for image in images
         if image.path not in damaged
@@ -63,27 +57,28 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
 
 
 def _counts(images: list[LabelledImage], classes: tuple[str, ...]) -> dict:
-    class_id = np.concatenate([np.zeros(0, int), *(image.class_id for image in images)])
+    class_id = concatenate([image.objects for image in images]).class_id
     per_class = np.bincount(class_id, minlength=len(classes)).tolist()
     return dict(
         images=len(images),
         boxes=len(class_id),
-        background_images=sum(not len(image.xyxy) for image in images),
-        ignored_regions=sum(len(image.ignored_xyxy) for image in images),
+        background_images=sum(not len(image.objects) for image in images),
+        ignored_regions=sum(len(image.ignored) for image in images),
         boxes_per_class=dict(zip(classes, per_class, strict=True)),
     )
 
 
 def _sizes_at(images: list[LabelledImage], imgsz: int) -> np.ndarray:
-    scaled = (image.xyxy * (imgsz / max(image.size_wh)) for image in images)
-    xyxy = np.concatenate([np.zeros((0, 4)), *scaled])
-    return xyxy[:, 2:] - xyxy[:, :2]
+    scaled = (image.objects.wh * (imgsz / max(image.size_wh)) for image in images)
+    return np.concatenate([np.zeros((0, 2)), *scaled])
 
 
 def _plot_boxes(
     labelled: LabelledSet, per_class: dict[str, int], sizes: np.ndarray, imgsz: int, path: Path
 ) -> None:
-    corners = np.concatenate([image.xyxy / (image.size_wh * 2) for image in labelled.images])
+    corners = np.concatenate(
+        [image.objects.xyxy / (image.size_wh * 2) for image in labelled.images]
+    )
     centres = (corners[:, :2] + corners[:, 2:]) / 2
     commonest = sorted(per_class, key=lambda name: -per_class[name])[:MAX_LEGEND_CLASSES]
     with saved_figure(path, (11, 9)) as figure:
@@ -93,8 +88,8 @@ def _plot_boxes(
         size_axes.plot([SMALL_SIDE, SMALL_SIDE, top], [top, SMALL_SIDE, SMALL_SIDE], "r:")
         title = f"Box sizes at {imgsz} px (red: {SMALL_SIDE} px)"
         size_axes.set(title=title, xlabel="width", ylabel="height")
-        counts = [[len(image.xyxy) for image in images] for images in labelled.splits.values()]
-        most = max(len(image.xyxy) for image in labelled.images)
+        counts = [[len(image.objects) for image in images] for images in labelled.splits.values()]
+        most = max(len(image.objects) for image in labelled.images)
         bins = np.arange(-0.5, most + most // 40 + 1, most // 40 + 1)
         density_axes.hist(counts, bins, stacked=True, label=list(labelled.splits))
         density_axes.set(title="Density", xlabel="boxes in an image", ylabel="images")

@@ -12,7 +12,7 @@ from pathlib import Path
 from teabud_mm.annotations.paths import typed_path
 from teabud_mm.annotations.text import read_text
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import IMAGE_SUFFIXES
+from teabud_mm.images.finding import IMAGE_SUFFIXES
 
 NO_VALUE = ("", "nan", "n/a", "#n/a")
 

@@ -20,19 +20,19 @@ def photo_key(path: Path) -> int:
         )
 
 
-def deal(sizes: Sequence[int], ratios: Mapping[str, float]) -> list[str]:
-    """Give each group, in order, to the split that stays furthest below its share with it.
+def assign_groups(sizes: Sequence[int], ratios: Mapping[str, float]) -> list[str]:
+    """Give each group, in order, to the split that is then still furthest below its share.
 
     No split is left empty, if there are enough groups.
     """
     counts = dict.fromkeys(ratios, 0)
-    dealt = []
+    assigned = []
     for position, size in enumerate(sizes):
         empty = [split for split, count in counts.items() if not count]
         choices = empty if len(empty) >= len(sizes) - position else list(ratios)
-        dealt.append(min(choices, key=lambda split: (counts[split] + size) / ratios[split]))
-        counts[dealt[-1]] += size
-    return dealt
+        assigned.append(min(choices, key=lambda split: (counts[split] + size) / ratios[split]))
+        counts[assigned[-1]] += size
+    return assigned
 
 
 def hold_out(
@@ -42,7 +42,7 @@ def hold_out(
 
     Bursts, tiles and augmented copies of a scene have neighbouring names, and a random split
     would leak them into val. So the labelled images' sorted names are cut into runs where
-    they differ most, and the runs are dealt out.
+    they differ most, and whole runs go to one split.
     """
     names = sorted(str(image) for image in images if has_labels(image))
     fewest = 5 if len(ratios) == 2 else 10  # Enough for 8:2, and for 7:1:2.
@@ -56,8 +56,8 @@ def hold_out(
         return names[at][: likeness[at] + 1]  # Unlabelled neighbours stay with their run.
 
     cuts = [cut_near(run * length) for run in range(1, runs)]
-    dealt = deal([1] * runs, ratios)
+    assigned = assign_groups([1] * runs, ratios)
     splits: dict[str, list[Path]] = {split: [] for split in ratios}
     for image in images:
-        splits[dealt[bisect_right(cuts, str(image))]].append(image)
+        splits[assigned[bisect_right(cuts, str(image))]].append(image)
     return splits

@@ -19,14 +19,15 @@ from teabud_mm.annotations.parsing import Parsed, Request, parse_all
 from teabud_mm.annotations.records import LabelledImage, enclosing_folder
 from teabud_mm.cache_folder import cache_folder, entry_name, file_stamp, remove_unused
 from teabud_mm.files import write_atomically
+from teabud_mm.instances import FIELDS, Instances, concatenate
 
-PARSER_VERSION = 1  # Raise it whenever the same files would give other records.
-ARRAYS = ("xyxy", "class_id", "ignored_xyxy", "ignored_class_id")
+PARSER_VERSION = 2  # Raise it whenever the same files would give other records.
+RECORDS = ("objects", "ignored")
 # File times are coarse: what changed this recently may change again under the same time.
 SETTLE_SECONDS = 2
 
 
-def parse_or_recall(request: Request, dataset_folders: frozenset[Path]) -> Parsed:
+def parse_cached(request: Request, dataset_folders: frozenset[Path]) -> Parsed:
     folder = cache_folder() / "labels"
     try:
         stamps = [file_stamp(x) if x else None for pair in request.sources.items() for x in pair]
@@ -57,9 +58,9 @@ def _dump(parsed: Parsed) -> memoryview:
         dropped=parsed.dropped,
         sizes=[image.size_wh for image in parsed.images],
     )
-    for name in ARRAYS:
+    for name in RECORDS:
         parts = [getattr(image, name) for image in parsed.images]
-        arrays[name] = np.concatenate(parts)
+        arrays |= {f"{name}.{x}": values for x, values in concatenate(parts).fields().items()}
         arrays[f"{name}_ends"] = np.cumsum([0, *map(len, parts)])
     content = io.BytesIO()
     np.savez(content, **arrays)
@@ -69,8 +70,11 @@ def _dump(parsed: Parsed) -> memoryview:
 def _load(entry: Path, paths: list[Path]) -> Parsed:
     with np.load(entry) as arrays:
         columns = []
-        for name in ARRAYS:
-            joined, ends = arrays[name], arrays[f"{name}_ends"].tolist()
+        for name in RECORDS:
+            joined = Instances(
+                **{x: arrays[f"{name}.{x}"] for x in FIELDS if f"{name}.{x}" in arrays}
+            )
+            ends = arrays[f"{name}_ends"].tolist()
             columns.append([joined[start:end] for start, end in pairwise(ends)])
         images = list(map(LabelledImage, paths, map(tuple, arrays["sizes"].tolist()), *columns))
         classes = tuple(json.loads(arrays["classes"].item()))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from teabud_mm.annotations.text import clean_name, read_text
 from teabud_mm.errors import DataError
-from teabud_mm.images import IMAGE_SUFFIXES
+from teabud_mm.images.finding import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
 # VisDrone's `annotations` come first: a conversion beside them has lost the ignored regions.

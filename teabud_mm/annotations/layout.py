@@ -18,7 +18,7 @@ from teabud_mm.annotations.label_files import LabelFiles
 from teabud_mm.annotations.paths import SPLIT_ALIASES, ImageFinder, normalised, split_named_in
 from teabud_mm.config_files import DATASETS
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import IMAGE_SUFFIXES, list_files
+from teabud_mm.images.finding import IMAGE_SUFFIXES, list_files
 
 
 @dataclass

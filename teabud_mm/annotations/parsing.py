@@ -15,7 +15,8 @@ from teabud_mm.annotations.layout import Layout
 from teabud_mm.annotations.records import ANY_CLASS, LabelledImage
 from teabud_mm.annotations.text import read_text
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import read_size
+from teabud_mm.images.decoding import read_size
+from teabud_mm.instances import Instances
 
 MERGED_CLASS = "object"
 
@@ -81,7 +82,7 @@ def parse_all(request: Request) -> Parsed:
     new_ids = np.array([ANY_CLASS if name is None else ids[name] for name in index])
     images = [_record(image, size_wh, rows, new_ids) for image, size_wh, rows in read]
     dropped = [
-        len(rows) - len(image.xyxy) - len(image.ignored_xyxy)
+        len(rows) - len(image.objects) - len(image.ignored)
         for image, (_, _, rows) in zip(images, read, strict=True)
     ]
     return Parsed(classes, images, dropped, faults)
@@ -149,12 +150,7 @@ def _record(
 ) -> LabelledImage:
     class_id = new_ids[rows[:, 0].astype(np.int64)]
     xyxy = (rows[:, 1:5].clip(0, 1) * (size_wh * 2)).astype(np.float32)
-    first_rows: dict[tuple, int] = {}
-    for row, box in enumerate(zip(*xyxy.T.tolist(), class_id.tolist(), rows[:, 5], strict=True)):
-        if box[2] > box[0] and box[3] > box[1]:
-            first_rows.setdefault(box, row)
-    objects = [row for box, row in first_rows.items() if not box[5]]
-    ignored = [row for box, row in first_rows.items() if box[5]]
-    return LabelledImage(
-        path, size_wh, xyxy[objects], class_id[objects], xyxy[ignored], class_id[ignored]
-    )
+    unique = np.unique(np.column_stack([xyxy, class_id, rows[:, 5]]), axis=0, return_index=True)[1]
+    unique = np.sort(unique[(xyxy[unique, 2:] > xyxy[unique, :2]).all(1)])
+    boxes, ignored = Instances(xyxy, class_id)[unique], rows[unique, 5] > 0
+    return LabelledImage(path, size_wh, boxes[~ignored], boxes[ignored])

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from teabud_mm.annotations.text import parse_lines, read_text
-from teabud_mm.images import list_files
+from teabud_mm.images.finding import list_files
 
 SPLITS = ("train", "val", "test")
 SPLIT_ALIASES = dict(zip(SPLITS, SPLITS, strict=True)) | dict(

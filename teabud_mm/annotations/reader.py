@@ -7,7 +7,7 @@ from typing import Any
 
 from teabud_mm.annotations.data_yaml import MissingSplitError
 from teabud_mm.annotations.holdout import hold_out, photo_key
-from teabud_mm.annotations.label_cache import parse_or_recall
+from teabud_mm.annotations.label_cache import parse_cached
 from teabud_mm.annotations.label_files import nearest_class_list
 from teabud_mm.annotations.layout import Layout, find_layout
 from teabud_mm.annotations.parsing import Request
@@ -58,7 +58,7 @@ def inspect_dataset(
         for folder in sorted({Path(label_folder) for _, label_folder in folder_pairs})
     }
     request = Request(layout, sources, id_names, tuple(classes or ()), single_class)
-    parsed = parse_or_recall(request, homes)
+    parsed = parse_cached(request, homes)
     faults += parsed.faults
 
     position = {image.path: index for index, image in enumerate(parsed.images)}
@@ -68,7 +68,7 @@ def inspect_dataset(
         records[split] = [parsed.images[index] for index in indices]
         dropped = sum(parsed.dropped[index] for index in indices)
         notes.append(f"{split}: {_describe(records[split], dropped)}")
-        if len(indices) == len(images) and not any(len(x.xyxy) for x in records[split]):
+        if len(indices) == len(images) and not any(len(x.objects) for x in records[split]):
             # A test split often comes without labels, which matters only to who asks for it.
             (notes if splits is None and split == "test" else faults).append(
                 f"{data}: the {split} split has no labels. Those of {images[0]} belong in "
@@ -139,9 +139,9 @@ def _id_names(
 
 
 def _describe(images: list[LabelledImage], dropped: int) -> str:
-    background = sum(not len(image.xyxy) for image in images)
-    boxes = sum(len(image.xyxy) for image in images)
-    ignored = sum(len(image.ignored_xyxy) for image in images)
+    background = sum(not len(image.objects) for image in images)
+    boxes = sum(len(image.objects) for image in images)
+    ignored = sum(len(image.ignored) for image in images)
     return (
         f"{len(images)} images ({background} of them background), {boxes} boxes"
         + (f", {ignored} ignored regions" if ignored else "")

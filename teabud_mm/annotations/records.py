@@ -1,11 +1,10 @@
 """What every label format is read into."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from teabud_mm.errors import UserError
+from teabud_mm.instances import NO_INSTANCES, Instances
 
 ANY_CLASS = -1
 
@@ -17,18 +16,20 @@ def enclosing_folder(path: Path, folders: frozenset[Path]) -> Path | None:
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
-    """One photo. Its size and boxes are in pixels of the upright picture, as a viewer shows it.
+    """One photo with its labels, in pixels of the upright picture as a viewer shows it.
 
-    Ignored boxes are not objects. They are COCO's crowds and VOC's difficult objects, each with
-    a class, and VisDrone's ignored regions, with ``ANY_CLASS``.
+    Args:
+        path: The photo's file.
+        size_wh: Its width and height.
+        objects: The labelled objects.
+        ignored: Boxes that are not objects: COCO's crowds and VOC's difficult objects, each with
+            a class, and VisDrone's ignored regions, with ``ANY_CLASS``.
     """
 
     path: Path
     size_wh: tuple[int, int]
-    xyxy: np.ndarray  # boxes, 4; float32
-    class_id: np.ndarray  # boxes; int64
-    ignored_xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
-    ignored_class_id: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    objects: Instances
+    ignored: Instances = NO_INSTANCES
 
     @property
     def name(self) -> str:

@@ -11,24 +11,25 @@ from matplotlib.patheffects import withStroke
 
 from teabud_mm.annotations.records import LabelledImage
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
-from teabud_mm.images import COLOURS, decode
+from teabud_mm.images.colours import COLOURS
+from teabud_mm.images.decoding import decode
+from teabud_mm.instances import Instances
 
 SIDE = 3
 Item = TypeVar("Item")
 
 
 class Panel(NamedTuple):
-    """``xyxy`` are drawn in the colours of ``class_id``, and ``dashed_xyxy`` in white."""
+    """``solid`` boxes are drawn in the colours of their classes, and ``dashed`` ones in white."""
 
     image: LabelledImage
     caption: str
-    xyxy: np.ndarray
-    class_id: np.ndarray
-    dashed_xyxy: np.ndarray
+    solid: Instances
+    dashed: Instances
 
 
 def spread(items: Sequence[Item], count: int = SIDE**2) -> list[Item]:
-    """By default as many as a sheet holds, from all over ``items``."""
+    """Pick ``count`` evenly spaced items. By default, pick as many as a sheet holds."""
     return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, count).astype(int))]
 
 
@@ -46,8 +47,8 @@ def draw_sheet(
             width, height = panel.image.size_wh
             axes.imshow(decode(panel.image.path, 540)[..., ::-1], extent=(0, width, height, 0))
             for xyxy, style in (
-                (panel.dashed_xyxy, dict(dashed, edgecolors="white")),
-                (panel.xyxy, dict(edgecolors=colours[panel.class_id].tolist())),
+                (panel.dashed.xyxy, dict(dashed, edgecolors="white")),
+                (panel.solid.xyxy, dict(edgecolors=colours[panel.solid.class_id].tolist())),
             ):
                 corners = list(xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
                 axes.add_collection(PolyCollection(corners, facecolors="none", **style), False)

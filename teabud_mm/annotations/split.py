@@ -13,7 +13,7 @@ import yaml
 
 from teabud_mm.annotations import derive
 from teabud_mm.annotations.grouping import named_groups
-from teabud_mm.annotations.holdout import deal
+from teabud_mm.annotations.holdout import assign_groups
 from teabud_mm.annotations.leaks import Kind, connected_groups, find_links
 from teabud_mm.annotations.paths import SPLITS
 from teabud_mm.annotations.reader import read_dataset
@@ -104,18 +104,18 @@ def _divide(
     groups: list[list[LabelledImage]], ratios: dict[str, float], seed: int
 ) -> dict[str, list[list[LabelledImage]]]:
     random.Random(seed).shuffle(groups)
-    # A group that is large for the smallest split goes first; dealt last, it would upset the ratio.
+    # Large groups go first, because at the end they would upset the ratio of a small split.
     large = sum(map(len, groups)) * min(ratios.values()) / sum(ratios.values()) / 2
     groups.sort(key=lambda group: -len(group) if len(group) > large else 0)
-    labelled = [group for group in groups if any(len(image.xyxy) for image in group)]
-    background = [group for group in groups if not any(len(image.xyxy) for image in group)]
+    labelled = [group for group in groups if any(len(image.objects) for image in group)]
+    background = [group for group in groups if not any(len(image.objects) for image in group)]
     if len(labelled) < len(ratios):
         raise UserError(
             f"the labelled images form {len(labelled)} group(s), too few for {len(ratios)} splits"
         )
     divided: dict[str, list[list[LabelledImage]]] = {split: [] for split in ratios}
     for own in (labelled, background):
-        for group, split in zip(own, deal(list(map(len, own)), ratios), strict=True):
+        for group, split in zip(own, assign_groups(list(map(len, own)), ratios), strict=True):
             divided[split].append(group)
     return divided
 
@@ -128,7 +128,7 @@ def _entries(
     overlap: float,
     numbered: tuple[int, LabelledImage],
 ) -> list[str]:
-    """The lines that list one photo, after writing whatever is derived from it."""
+    """Write the tiles or variants of one photo, and return its lines for the list file."""
     number, image = numbered
     lines = [] if tile else [str(image.path)]
     if tile or augment:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from teabud_mm.annotations.formats.yolo import format_yolo
+from teabud_mm.instances import Instances
 
 LEAVES = 110
 # Value ranges of hue, saturation and brightness, in OpenCV's units.
@@ -25,7 +26,7 @@ def write_synthetic_set(root: Path, sizes: dict[str, int], side: int, seed: int 
             (root / "images" / split / f"{name}.jpg").write_bytes(
                 cv2.imencode(".jpg", image)[1].data
             )
-            labels = format_yolo([0] * len(xyxy), xyxy.tolist(), (side, side))
+            labels = format_yolo(Instances(xyxy, np.zeros(len(xyxy), int)), (side, side))
             (root / "labels" / split / f"{name}.txt").write_text(labels)
     lines = [f"{split}: images/{split}" for split in sizes]
     (root / "data.yaml").write_text("\n".join([*lines, "names: [synthetic bud]\n"]))

@@ -5,60 +5,30 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from teabud_mm import __version__
-from teabud_mm.cli import (
-    bench,
-    check,
-    demo,
-    deploy,
-    heatmap,
-    import_weights,
-    info,
-    predict,
-    publish,
-    selftest,
-    serve,
-    split,
-    study,
-    test,
-    train,
-)
+from teabud_mm.cli import deploy
 from teabud_mm.cli.startup import import_mm_stack
 from teabud_mm.errors import UserError
 
-COMMANDS = dict(
-    demo=demo,
-    train=train,
-    test=test,
-    info=info,
-    check=check,
-    split=split,
-    deploy=deploy,
-    predict=predict,
-    serve=serve,
-    selftest=selftest,
-    bench=bench,
-    study=study,
-    heatmap=heatmap,
-    publish=publish,
-) | {"import-weights": import_weights}
-NEED_MM_STACK = ("demo", "train", "test", "info", "deploy", "study", "heatmap", "import-weights")
+# Each command is the module of its name. The help lists them in this order.
+NEED_MM_STACK = ("demo", "train", "test", "info", "study", "heatmap", "import-weights", "deploy")
+OTHERS = ("publish", "check", "split", "predict", "serve", "selftest", "bench")
+COMMANDS = {x: import_module(f"{__name__}.{x.replace('-', '_')}") for x in NEED_MM_STACK + OTHERS}
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
-CURES = (
-    dict.fromkeys(
-        MM_STACK, "Install teabud_mm with its extra [lite], or with [mm] beside a compiled mmcv"
-    )
-    | dict.fromkeys(
-        deploy.STACK,
-        "Install teabud_mm with its extra [deploy], and then `pip install --no-deps mmdeploy`",
-    )
-    | dict.fromkeys(("fastapi", "uvicorn"), "Install teabud_mm with its extra [serve]")
-    | dict.fromkeys(
-        ("pytorch_grad_cam", "ttach", "sklearn"),
-        "Install teabud_mm with its extra [heatmap], and then `pip install --no-deps grad-cam`",
-    )
-)
+# For a module that is missing, what to install.
+EXTRAS = {
+    MM_STACK: "[lite], or with [mm] beside a compiled mmcv",
+    deploy.STACK: "[deploy], and then `pip install --no-deps mmdeploy`",
+    ("fastapi", "uvicorn"): "[serve]",
+    ("timm",): "[pretrained]",
+    (
+        "pytorch_grad_cam",
+        "ttach",
+        "sklearn",
+    ): "[heatmap], and then `pip install --no-deps grad-cam`",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -70,7 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
     arguments = vars(parser.parse_args(argv))
-    command = arguments.pop("command")
+    return run_command(arguments.pop("command"), arguments)
+
+
+def run_command(command: str, arguments: dict) -> int:
+    """Run a command and return its exit status. A user's mistake becomes one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may lie outside its encoding.
     warnings.filterwarnings("ignore", "torch.meshgrid")  # MMDetection's, and harmless.
@@ -84,8 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         message = str(error)
     except ModuleNotFoundError as error:
-        if error.name not in CURES:
+        extra = next((EXTRAS[names] for names in EXTRAS if error.name in names), None)
+        if not extra:
             raise
-        message = f"{error.name} is missing. {CURES[error.name]}"
+        message = f"{error.name} is missing. Install teabud_mm with its extra {extra}"
     print(f"teabud {command}: error: {message}", file=sys.stderr)
     return 2

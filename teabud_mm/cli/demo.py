@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(work_dir: Path) -> None:
     from teabud_mm.annotations.synthetic import write_synthetic_set
     from teabud_mm.engine import jobs
-    from teabud_mm.engine.trained import open_checkpoint
     from teabud_mm.engine.work_dir import BEST
+    from teabud_mm.inference import open_checkpoint
     from teabud_mm.runtime import Detector
     from teabud_mm.runtime.network import Network
     from teabud_mm.runtime.predict import predict
@@ -48,8 +48,8 @@ def run(work_dir: Path) -> None:
         print("mmdeploy is not installed, so the checkpoint itself will predict, and not a bundle.")
         model = open_checkpoint(work_dir / BEST)
     photos = str(Path(data).with_name("images") / "test")
-    tally = predict(Detector(model), [photos], work_dir / "predict")
+    counts = predict(Detector(model), [photos], work_dir / "predict")
     print(
-        f"It finds {tally.boxes} buds in them; see {work_dir / 'predict' / 'drawn'}\n"
+        f"It finds {counts.boxes} buds in them; see {work_dir / 'predict' / 'drawn'}\n"
         "On your own photos: teabud train teabud_edge --data FOLDER"
     )

@@ -5,11 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from teabud_mm.cli.arguments import (
-    add_config_arguments,
-    add_data_arguments,
-    number_in,
-)
+from teabud_mm.cli import arguments as shared
 from teabud_mm.config_files import DEPLOY_CONFIGS
 
 STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
@@ -17,15 +13,15 @@ STACK = ("mmdeploy", "onnx", "aenum", "multiprocess")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("deploy_config", help=f"a file, or one of {', '.join(DEPLOY_CONFIGS)}")
-    add_config_arguments(parser, rectangular=True)
+    shared.add_config_arguments(parser, rectangular=True)
     parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
     parser.add_argument("image", nargs="?", help="the photo for the bundle's self-test")
-    add_data_arguments(parser)
+    shared.add_data_arguments(parser)
     parser.add_argument("--work-dir", type=Path, required=True, help="where the bundle goes")
     parser.add_argument("--target", help="the Rockchip chip; default: rk3588")
     parser.add_argument(
         "--tolerance",
-        type=number_in(0, 100),
+        type=shared.number_in(0, 100),
         default=1.0,
         help="the points of mAP that converting may lose; default: 1",
     )

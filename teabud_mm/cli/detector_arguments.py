@@ -24,10 +24,7 @@ def take_tiling(arguments: dict) -> "Tiling | None":
 
     given = {name: arguments.pop(f"tile_{name}") for name in ("scale", "overlap")}
     given = {name: value for name, value in given.items() if value is not None}
-    try:
-        return Tiling(**given) if arguments.pop("tile") or given else None
-    except ValueError as error:
-        raise UserError(str(error)) from error
+    return Tiling(**given) if arguments.pop("tile") or given else None
 
 
 def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +57,7 @@ def open_detector(
         model.is_file() and model.name not in (METADATA, *MODEL_FILES.values())
     ):
         import_mm_stack()
-        from teabud_mm.engine.trained import open_checkpoint
+        from teabud_mm.inference import open_checkpoint
 
         return Detector(open_checkpoint(model, config, imgsz), tiling=tiling, **options)
     if imgsz or config:

@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(source: Path, target: Path) -> None:
-    from teabud_mm.engine.import_weights import import_weights
+    from teabud_mm.checkpoints.import_weights import import_weights
 
     config, classes = import_weights(source, target)
     print(

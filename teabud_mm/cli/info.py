@@ -17,8 +17,8 @@ def run(
     config: str, imgsz: int | None, cfg_options: dict | None, classes: int | None, as_json: bool
 ) -> None:
     from teabud_mm.analysis.complexity import measure
-    from teabud_mm.engine.config import load_config
-    from teabud_mm.engine.trained import build_detector
+    from teabud_mm.config.building import build_detector
+    from teabud_mm.config.loading import load_config
 
     cfg = load_config(config, cfg_options, imgsz=imgsz)
     model = measure(build_detector(cfg, classes), cfg.imgsz)

@@ -29,11 +29,11 @@ def run(sources: list[str], out: Path, save: list[str], limit: int | None, **mod
     from teabud_mm.runtime.predict import predict
 
     with open_detector(**model) as detector:
-        tally = predict(detector, sources, out, save, limit)
+        counts = predict(detector, sources, out, save, limit)
     print(
-        f"{tally.boxes} boxes in {tally.pictures} picture(s) at confidence "
+        f"{counts.boxes} boxes in {counts.pictures} picture(s) at confidence "
         f"{detector.spec.confidence:.3f}; the results are in {out}"
     )
-    if tally.faults:
-        print(f"{tally.faults} file(s) could not be read", file=sys.stderr)
-    return int(tally.faults > 0)
+    if counts.faults:
+        print(f"{counts.faults} file(s) could not be read", file=sys.stderr)
+    return int(counts.faults > 0)

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(source: Path, target: Path, classes: list[str] | None) -> None:
-    from teabud_mm.engine.publish import publish
+    from teabud_mm.checkpoints.publish import publish
 
     publish(source, target, classes)
     print(f"{target} takes {target.stat().st_size / 1e6:.2f} MB")

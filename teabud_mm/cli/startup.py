@@ -6,7 +6,7 @@ from importlib import import_module
 
 
 def import_mm_stack() -> None:
-    """Keep the garbage collector off its objects as they load and at exit: that takes seconds."""
+    """Import the MM packages with the garbage collector paused, which saves seconds."""
     gc.disable()
     try:
         import_module("teabud_mm.engine.jobs")

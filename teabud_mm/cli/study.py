@@ -5,22 +5,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from teabud_mm.cli.arguments import (
-    add_data_arguments,
-    add_override_arguments,
-    add_recipe_arguments,
-    whole_number,
-)
+from teabud_mm.cli import arguments as shared
 from teabud_mm.config_files import STUDIES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", help=f"configs, or one of {', '.join(STUDIES)}")
-    add_override_arguments(parser)
-    add_data_arguments(parser)
-    add_recipe_arguments(parser)
-    parser.add_argument("--seeds", nargs="+", type=whole_number(0), default=[0, 1, 2])
-    parser.add_argument("--jobs", type=whole_number(1, 64), help="runs at once; default: one a GPU")
+    shared.add_override_arguments(parser)
+    shared.add_data_arguments(parser)
+    shared.add_recipe_arguments(parser)
+    parser.add_argument("--seeds", nargs="+", type=shared.whole_number(0), default=[0, 1, 2])
+    parser.add_argument(
+        "--jobs", type=shared.whole_number(1, 64), help="runs at once; default: one a GPU"
+    )
     parser.add_argument("--work-dir", type=Path, help="default: work_dirs/study_<first name>")
 
 

@@ -3,19 +3,14 @@
 import argparse
 from typing import Any
 
-from teabud_mm.cli.arguments import (
-    add_config_arguments,
-    add_recipe_arguments,
-    add_run_arguments,
-    whole_number,
-)
+from teabud_mm.cli import arguments as shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_arguments(parser)
-    add_run_arguments(parser)
-    add_recipe_arguments(parser)
-    parser.add_argument("--seed", type=whole_number(0))
+    shared.add_config_arguments(parser)
+    shared.add_run_arguments(parser)
+    shared.add_recipe_arguments(parser)
+    parser.add_argument("--seed", type=shared.whole_number(0))
     parser.add_argument("--weights", metavar="CKPT", help="start from the layers of it that fit")
     parser.add_argument(
         "--amp", action=argparse.BooleanOptionalAction, help="mixed precision on CUDA (default: on)"

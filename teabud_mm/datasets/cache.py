@@ -2,7 +2,7 @@
 
 Each photo has a file of its own, named after the photo's path, size and times, and put in
 place by a rename. So a changed photo misses, a kill leaves no half entry, and splits, ranks
-and later runs share what they have in common. The pages are the kernel's to reclaim.
+and later runs share what they have in common. The system may drop the pages at any time.
 """
 
 import errno
@@ -26,7 +26,8 @@ from teabud_mm.cache_folder import (
 )
 from teabud_mm.errors import DataError, UserError
 from teabud_mm.files import write_atomically
-from teabud_mm.images import decode, fit_long_side
+from teabud_mm.images.decoding import decode
+from teabud_mm.images.geometry import fit_long_side
 from teabud_mm.parallel import map_in_threads
 
 DECODER_VERSION = 2  # Raise it whenever decode() gives other pixels.

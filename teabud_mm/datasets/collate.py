@@ -13,8 +13,8 @@ from teabud_mm.registry import FUNCTIONS
 def collate_samples(samples: Sequence[dict]) -> dict:
     """Like ``yolov5_collate``, but the images stay channels-last, as OpenCV drew them."""
     labels = [
-        np.column_stack([np.full(len(sample["xyxy"]), index), sample["class_id"], sample["xyxy"]])
-        for index, sample in enumerate(samples)
+        np.column_stack([np.full(len(own), index), own.class_id, own.xyxy])
+        for index, own in enumerate(sample["objects"] for sample in samples)
     ]
     # In a worker, default_collate stacks straight into shared memory.
     images = default_collate([sample["img"] for sample in samples])

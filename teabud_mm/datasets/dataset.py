@@ -65,9 +65,8 @@ class PhotoDataset(BaseDataset):
                 img_path=str(image.path),
                 ori_shape=image.size_wh[::-1],
                 cache_entry=entry,
-                xyxy=image.xyxy,
-                class_id=image.class_id,
-                ignored=(image.ignored_xyxy, image.ignored_class_id) if self.test_mode else None,
+                objects=image.objects,
+                ignored=image.ignored if self.test_mode else None,
             )
             for index, (image, entry) in enumerate(
                 zip(images, self.cache.fill(images), strict=True)
@@ -91,7 +90,9 @@ class PhotoDataset(BaseDataset):
     def prepare_data(self, idx: int) -> Any:
         sample = self.load(idx)
         if self.test_mode:
-            labels = zip(sample["xyxy"].tolist(), sample["class_id"].tolist(), strict=True)
+            labels = zip(
+                sample["objects"].xyxy.tolist(), sample["objects"].class_id.tolist(), strict=True
+            )
             sample["instances"] = [
                 dict(bbox=box, bbox_label=class_id, ignore_flag=0) for box, class_id in labels
             ]

@@ -11,7 +11,9 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from teabud_mm.images import FILL
+from teabud_mm.errors import ConfigError
+from teabud_mm.images.geometry import FILL, flip
+from teabud_mm.instances import Instances, concatenate, scale_and_shift
 from teabud_mm.registry import TRANSFORMS
 
 MIN_SIDE = 2
@@ -49,7 +51,7 @@ class MosaicAffine(BaseTransform):
         cast: float = 0,
     ) -> None:
         if not 0 <= scale < 1:
-            raise ValueError(f"scale must be at least 0 and below 1, not {scale}")
+            raise ConfigError(f"scale must be at least 0 and below 1, not {scale}")
         self.scale = scale
         self.translate = translate
         self.flip = flip
@@ -72,20 +74,17 @@ class MosaicAffine(BaseTransform):
             tiles, canvas = [(results, (side - width) // 2, (side - height) // 2)], side
         zoom = rng.uniform(1 - self.scale, 1 + self.scale)
         middle_xy = rng.uniform(0.5 - self.translate, 0.5 + self.translate, 2) * side
-        image, xyxy, class_id = render(tiles, canvas, zoom, middle_xy.tolist(), side)
+        image, objects = render(tiles, canvas, zoom, middle_xy.tolist(), side)
         if rng.random() < self.flip:
-            cv2.flip(image, 1, image)
-            xyxy[:, [0, 2]] = side - xyxy[:, [2, 0]]
+            image, objects = flip(image, objects, "horizontal")
         gains = 1 + rng.uniform(-1, 1, 3) * self.hsv
-        if self.turn and rng.random() < 0.5:
-            cv2.flip(image, 0, image)
-            xyxy[:, [1, 3]] = side - xyxy[:, [3, 1]]
-        if self.turn and rng.random() < 0.5:
-            image, xyxy = cv2.transpose(image), xyxy[:, [1, 0, 3, 2]]
+        for direction in ("vertical", "diagonal") if self.turn else ():
+            if rng.random() < 0.5:
+                image, objects = flip(image, objects, direction)
         if self.cast:
             balance = 1 + rng.uniform(-1, 1, 3) * self.cast
             cv2.multiply(image, np.append(balance, 1), image)  # OpenCV's scalars have four parts.
-        return dict(img=image, xyxy=xyxy, class_id=class_id, hsv_gains=gains)
+        return dict(img=image, objects=objects, hsv_gains=gains)
 
 
 Tile = tuple[dict, int, int]  # A photo, and its left and top on the canvas.
@@ -105,11 +104,11 @@ def around_centre(photos: Sequence[dict], x: int, y: int) -> list[Tile]:
 
 def render(
     tiles: Sequence[Tile], canvas: int, zoom: float, middle_xy: Sequence[float], side: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Draw the canvas zoomed, with its middle at ``middle_xy``. Return pixels, boxes, classes."""
+) -> tuple[np.ndarray, Instances]:
+    """Draw the canvas zoomed, with its middle at ``middle_xy``."""
     image = np.full((side, side, 3), FILL, np.uint8)
     origin_x, origin_y = (middle - zoom * canvas / 2 for middle in middle_xy)
-    boxes, class_ids = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
+    parts = []
     for photo, left, top in tiles:
         height, width = photo["img"].shape[:2]
         across = _visible_span(left, width, canvas, zoom, origin_x, side)
@@ -121,22 +120,20 @@ def render(
         cv2.resize(source, target.shape[1::-1], target)
 
         # The spans are whole pixels, so the boxes follow the resize that was made, not `zoom`.
-        xyxy = photo["xyxy"] * (photo["scale_factor"] * 2)
-        xyxy = xyxy.clip((-left, -top) * 2, (canvas - left, canvas - top) * 2)
-        zoom_xy = (target.shape[1] / source.shape[1], target.shape[0] / source.shape[0])
-        xyxy = (xyxy - (from_x.start, from_y.start) * 2) * (zoom_xy * 2)
-        boxes.append(xyxy + (to_x.start, to_y.start) * 2)
-        class_ids.append(photo["class_id"])
+        zoom_xy = np.divide(target.shape[1::-1], source.shape[1::-1])
+        shift_xy = (to_x.start, to_y.start) - zoom_xy * (left + from_x.start, top + from_y.start)
+        on_canvas = photo["objects"].transform(scale_and_shift(photo["scale_factor"], (left, top)))
+        parts.append(on_canvas.clip(canvas, canvas).transform(scale_and_shift(zoom_xy, shift_xy)))
 
-    whole = np.concatenate(boxes)
-    xyxy = whole.clip(0, side)
-    size = xyxy[:, 2:] - xyxy[:, :2]
+    whole = concatenate(parts)
+    objects = whole.clip(side, side)
+    size = objects.wh
     survives = (
         (size.min(1) > MIN_SIDE)
         & (size.max(1) < MAX_ASPECT * size.min(1))
-        & (size.prod(1) > MIN_VISIBLE_AREA * (whole[:, 2:] - whole[:, :2]).prod(1))
+        & (size.prod(1) > MIN_VISIBLE_AREA * whole.wh.prod(1))
     )
-    return image, xyxy[survives], np.concatenate(class_ids)[survives]
+    return image, objects[survives]
 
 
 def _visible_span(

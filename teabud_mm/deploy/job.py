@@ -1,6 +1,5 @@
 """``teabud deploy`` as a library call: export, convert, score, and write the bundle."""
 
-import json
 import shutil
 import tempfile
 import warnings
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 from mmdeploy.apis import torch2onnx
 
@@ -23,17 +21,22 @@ from teabud_mm.deploy.report import (
     points_lost,
 )
 from teabud_mm.deploy.rknn.log import summarise
-from teabud_mm.deploy.rknn.simulator import Simulator
-from teabud_mm.engine.trained import TorchNetwork, load_detector
-from teabud_mm.files import shelve, sole_writer
-from teabud_mm.runtime.bundle import METADATA, MODEL_FILES, REFERENCE, REPORT, Bundle, ModelSpec
+from teabud_mm.deploy.rknn.simulator import SimulatedNetwork, Simulator
+from teabud_mm.files import archive, lock_folder, write_json
+from teabud_mm.inference import TorchNetwork, load_detector
+from teabud_mm.runtime.bundle import (
+    FILES,
+    MODEL_FILES,
+    REPORT,
+    Bundle,
+)
 from teabud_mm.runtime.network import Network
 from teabud_mm.runtime.onnx_network import OnnxNetwork
 
 TOOLKIT_LOG = "toolkit.log"
 FAILED_LOG = "failed_toolkit.log"
 # The metadata makes a folder a bundle, so it is the first to leave and the last to arrive.
-BUNDLE_FILES = (METADATA, *MODEL_FILES.values(), REFERENCE, REPORT, TOOLKIT_LOG)
+BUNDLE_FILES = (*FILES, TOOLKIT_LOG)
 
 
 def deploy(
@@ -46,15 +49,17 @@ def deploy(
     """
     folder = Path(work_dir)
     plan = make_plan(deploy_config, config, Path(checkpoint), folder, **options)  # type: ignore[arg-type]
-    source = TorchNetwork(load_detector(plan.cfg, checkpoint), replace(plan.spec, outputs="raw"))
+    source = TorchNetwork(
+        load_detector(plan.cfg, plan.checkpoint), replace(plan.spec, outputs="raw")
+    )
     with _staged(folder) as stage:
         onnx_file = export_onnx(plan, stage)
         network: Network = OnnxNetwork(onnx_file, plan.spec)
         check_outputs(source, network, plan.reference)
         report: dict = dict(plan.facts, map={})
-        if plan.exam:
-            report["map"][PYTORCH] = plan.exam.score(source, "PyTorch")
-            report["map"][ONNX_RUNTIME] = plan.exam.score(network, "ONNX Runtime")
+        if plan.evaluator:
+            report["map"][PYTORCH] = plan.evaluator.score(source, "PyTorch")
+            report["map"][ONNX_RUNTIME] = plan.evaluator.score(network, "ONNX Runtime")
             if points_lost(*report["map"].values()) > plan.tolerance:
                 raise lost_too_much(report)
         toolkit_version = onnxruntime.__version__
@@ -62,33 +67,31 @@ def deploy(
             network = _convert(plan, onnx_file, report)
             toolkit_version = report["toolkit_version"]
         spec = plan.spec
-        if plan.exam and (best_f1 := list(report["map"].values())[-1]["confidence"]):
+        if plan.evaluator and (best_f1 := list(report["map"].values())[-1]["confidence"]):
             spec = replace(spec, confidence=best_f1)
-        bundle = Bundle(stage, spec, plan.backend, plan.precision, plan.target, toolkit_version)
+        bundle = Bundle(
+            stage,
+            spec,
+            spec.output_names,
+            plan.backend,
+            plan.precision,
+            plan.target,
+            toolkit_version,
+        )
         bundle.write(plan.reference, network(plan.reference))
         network.close()
         report["confidence"] = spec.confidence
-        (stage / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        write_json(stage / REPORT, report)
     return report
 
 
-class _Simulated(Network):
-    def __init__(self, simulator: Simulator, spec: ModelSpec) -> None:
-        super().__init__(spec)
-        self.simulator = simulator
-
-    def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
-        return self.simulator(pixels)
-
-    def close(self) -> None:
-        self.simulator.close()
-
-
 def export_onnx(plan: Plan, stage: Path) -> Path:
-    name, checkpoint = MODEL_FILES["onnxruntime"], str(plan.checkpoint)
+    name = MODEL_FILES["onnxruntime"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Tracing warns of every size that it fixes.
-        torch2onnx(plan.reference, str(stage), name, plan.deploy_cfg, plan.cfg, checkpoint, "cpu")
+        torch2onnx(
+            plan.reference, str(stage), name, plan.deploy_cfg, plan.cfg, plan.checkpoint, "cpu"
+        )
     return stage / name
 
 
@@ -98,14 +101,14 @@ def _convert(plan: Plan, onnx_file: Path, report: dict) -> Network:
     for backend_config in plan.attempts():
         log = onnx_file.with_name(TOOLKIT_LOG)
         simulator = Simulator(onnx_file, backend_config, plan.spec.size_wh, plan.calibration, log)
-        network = _Simulated(simulator, plan.spec)
+        network = SimulatedNetwork(simulator, plan.spec)
         report.update(summarise(simulator.layers), toolkit_version=simulator.toolkit_version)
         attempt = dict(float16=backend_config["quantization_config"].get("float16", []))
         report["attempts"].append(attempt)
-        if plan.exam:
-            report["map"][SIMULATOR] = plan.exam.score(network, "RKNN simulator")
+        if plan.evaluator:
+            report["map"][SIMULATOR] = plan.evaluator.score(network, "RKNN simulator")
             attempt["points_lost"] = points_lost(report["map"][PYTORCH], report["map"][SIMULATOR])
-        if not plan.exam or attempt["points_lost"] <= plan.tolerance:
+        if not plan.evaluator or attempt["points_lost"] <= plan.tolerance:
             report["layers"] = list(map(asdict, simulator.layers))
             shutil.copyfile(simulator.model_file, onnx_file.with_name(MODEL_FILES["rknn"]))
             return network
@@ -117,7 +120,7 @@ def _convert(plan: Plan, onnx_file: Path, report: dict) -> Network:
 def _staged(folder: Path) -> Iterator[Path]:
     """A folder to fill. Only if that succeeds do its files take the place of an earlier bundle."""
     folder.mkdir(parents=True, exist_ok=True)
-    with sole_writer(folder), tempfile.TemporaryDirectory(prefix=".deploy_", dir=folder) as name:
+    with lock_folder(folder), tempfile.TemporaryDirectory(prefix=".deploy_", dir=folder) as name:
         stage = Path(name)
         try:
             yield stage
@@ -125,7 +128,7 @@ def _staged(folder: Path) -> Iterator[Path]:
             if (stage / TOOLKIT_LOG).exists():
                 (stage / TOOLKIT_LOG).replace(folder / FAILED_LOG)
             raise
-        shelve(folder, BUNDLE_FILES)
+        archive(folder, BUNDLE_FILES)
         for file in reversed(BUNDLE_FILES):
             if (stage / file).exists():
                 (stage / file).rename(folder / file)

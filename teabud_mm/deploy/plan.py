@@ -4,29 +4,25 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from mmengine import Config
 
-from teabud_mm.annotations import LabelledSet, read_dataset
 from teabud_mm.annotations.layout import find_layout
 from teabud_mm.annotations.synthetic import draw_canopy
+from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
+from teabud_mm.checkpoints.scoring_data import read_scoring_data, scoring_config
+from teabud_mm.config.building import config_errors
+from teabud_mm.config.loading import read_config
+from teabud_mm.config.resolving import check_imgsz, detection_limit
 from teabud_mm.config_files import DEPLOY_CONFIGS
-from teabud_mm.deploy.rknn.simulator import toolkit_python
+from teabud_mm.deploy.rknn.simulator import name_patterns, toolkit_python
 from teabud_mm.deploy.settings import baked_preprocessing, is_ours
-from teabud_mm.engine.checkpoint import checkpoint_classes, read_checkpoint
-from teabud_mm.engine.config import (
-    blaming_the_config,
-    check_imgsz,
-    default_data,
-    detection_limit,
-    load_config,
-    read_config,
-)
-from teabud_mm.engine.trained import describe_model, saved_confidence
 from teabud_mm.errors import UserError
-from teabud_mm.evaluation.exam import Exam
-from teabud_mm.runtime.bundle import MODEL_FILES, ModelSpec
+from teabud_mm.evaluation.runtime_evaluator import RuntimeEvaluator
+from teabud_mm.inference import describe_model
+from teabud_mm.runtime.bundle import MODEL_FILES, ModelSpec, Precision
 from teabud_mm.runtime.letterbox import letterbox, read_letterboxed
 
 DEPLOY_SECTIONS = ("onnx_config", "codebase_config", "backend_config")
@@ -34,25 +30,22 @@ DEPLOY_SECTIONS = ("onnx_config", "codebase_config", "backend_config")
 
 @dataclass(frozen=True)
 class Plan:
-    """``reference`` is a letterboxed photo. Without data there is no ``exam``."""
+    """``reference`` is a letterboxed photo. Without data there is no ``evaluator``."""
 
     cfg: Config
     deploy_cfg: Config
-    checkpoint: Path
+    checkpoint: Checkpoint
     spec: ModelSpec
+    precision: Precision
     reference: np.ndarray
     calibration: list[Path]
-    exam: Exam | None
+    evaluator: RuntimeEvaluator | None
     tolerance: float
     data: str | None
 
     @property
-    def backend(self) -> str:
+    def backend(self) -> Literal["onnxruntime", "rknn"]:
         return self.deploy_cfg.backend_config.type
-
-    @property
-    def precision(self) -> str:
-        return _precision(self.deploy_cfg)
 
     @property
     def target(self) -> str | None:
@@ -61,13 +54,13 @@ class Plan:
     @property
     def facts(self) -> dict:
         return dict(
-            checkpoint=self.checkpoint.name,
+            checkpoint=self.checkpoint.path.name,
             backend=self.backend,
             precision=self.precision,
             target=self.target,
             size_wh=self.spec.size_wh,
             data=self.data,
-            val_images=len(self.exam.images) if self.exam else 0,
+            val_images=len(self.evaluator.images) if self.evaluator else 0,
             max_detections=self.cfg.model.test_cfg.max_per_img,
             tolerance=self.tolerance,
         )
@@ -78,8 +71,7 @@ class Plan:
         yield config
         for fallback in config.quantization_config.get("fallbacks", ()):
             config = copy.deepcopy(config)
-            given = config.quantization_config.float16
-            given = [given] if isinstance(given, str) else list(given)
+            given = name_patterns(config.quantization_config.float16)
             config.quantization_config.float16 = [*given, fallback]
             yield config
 
@@ -107,38 +99,43 @@ def make_plan(
     """
     options = cfg_options or {}
     for_deploy = {key: options[key] for key in options if key.startswith(DEPLOY_SECTIONS)}
-    cfg = load_config(config, {key: options[key] for key in options if key not in for_deploy})
-    deploy_cfg = _load_deploy_config(deploy_config, for_deploy, target)
+    for_model = {key: options[key] for key in options if key not in for_deploy}
     saved = read_checkpoint(checkpoint)
-    size_wh = imgsz or deploy_cfg.onnx_config.input_shape or saved["meta"]["settings"]["imgsz"]
+    cfg = scoring_config(config, saved, for_model, data, single_class)
+    deploy_cfg = _load_deploy_config(deploy_config, for_deploy, target)
+    size_wh = imgsz or deploy_cfg.onnx_config.input_shape or cfg.imgsz
     width, height = (size_wh, size_wh) if isinstance(size_wh, int) else size_wh
     check_imgsz(width)
     check_imgsz(height)
     deploy_cfg.onnx_config.input_shape = [width, height]
-    classes = checkpoint_classes(saved)
-    spec = describe_model(cfg, classes, (width, height), deploy_cfg.codebase_config.outputs)
-    spec = replace(spec, confidence=saved_confidence(saved))
+    spec = describe_model(cfg, saved.classes, (width, height), deploy_cfg.codebase_config.outputs)
+    spec = replace(spec, confidence=saved.confidence)
+    precision: Precision = "float32"
     if deploy_cfg.backend_config.type == "rknn":
+        quantizes = deploy_cfg.backend_config.quantization_config.do_quantization
+        precision = "int8" if quantizes else "float16"
         toolkit_python(deploy_cfg.backend_config)
         baked = baked_preprocessing(spec)
         deploy_cfg.merge_from_dict({f"backend_config.{key}": baked[key] for key in baked})
 
-    calibrates = _precision(deploy_cfg) == "int8"
-    data = data or _data_at_hand(default_data(cfg, saved), calibrates)
-    exam, calibration = None, []
+    calibrates = precision == "int8"
+    data = data or _data_at_hand(cfg.data, calibrates)
+    evaluator, calibration = None, []
     if data:
-        labelled = _read_data(data, saved, single_class, calibrates)
+        labelled = read_scoring_data(cfg, saved, ["train", "val"] if calibrates else ["val"])
         labelled.refuse_output(work_dir, "pass another --work-dir")
         cfg.model.test_cfg.max_per_img = detection_limit(cfg, labelled.splits["val"])
         rules = cfg.model.test_cfg
-        exam = Exam(labelled.splits["val"], rules.score_thr, rules.max_per_img)
+        evaluator = RuntimeEvaluator(labelled.splits["val"], rules.score_thr, rules.max_per_img)
         calibration = [photo.path for photo in labelled.splits.get("train", ())]
-        image = image or max(exam.images, key=lambda photo: len(photo.xyxy)).path
+        image = image or max(evaluator.images, key=lambda photo: len(photo.objects)).path
     if image:
         reference = read_letterboxed(Path(image), spec.size_wh)[0]
     else:
         reference = letterbox(draw_canopy(np.random.default_rng(0), width)[0], spec.size_wh)[0]
-    return Plan(cfg, deploy_cfg, checkpoint, spec, reference, calibration, exam, tolerance, data)
+    return Plan(
+        cfg, deploy_cfg, saved, spec, precision, reference, calibration, evaluator, tolerance, data
+    )
 
 
 def _load_deploy_config(name_or_path: str, options: dict, target: str | None) -> Config:
@@ -149,7 +146,7 @@ def _load_deploy_config(name_or_path: str, options: dict, target: str | None) ->
             f"{name_or_path} is not one of our deploy configs ({', '.join(DEPLOY_CONFIGS)}), "
             "nor a file that inherits from one"
         )
-    with blaming_the_config():
+    with config_errors():
         deploy_cfg.merge_from_dict(options)
         backend, outputs = deploy_cfg.backend_config, deploy_cfg.codebase_config.outputs
         if backend.type not in MODEL_FILES or (backend.type == "rknn" and outputs != "raw"):
@@ -159,13 +156,6 @@ def _load_deploy_config(name_or_path: str, options: dict, target: str | None) ->
         if target:
             backend.common_config.target_platform = target.lower()
     return deploy_cfg
-
-
-def _precision(deploy_cfg: Config) -> str:
-    backend = deploy_cfg.backend_config
-    if backend.type != "rknn":
-        return "float32"
-    return "int8" if backend.quantization_config.do_quantization else "float16"
 
 
 def _data_at_hand(data: str, needed: bool) -> str | None:
@@ -179,14 +169,3 @@ def _data_at_hand(data: str, needed: bool) -> str | None:
             ) from error
         return None
     return data
-
-
-def _read_data(data: str, saved: dict, single_class: bool | None, calibrates: bool) -> LabelledSet:
-    meta = saved["meta"]
-    return read_dataset(
-        data,
-        ["train", "val"] if calibrates else ["val"],
-        classes=checkpoint_classes(saved),
-        single_class=meta["settings"]["single_class"] if single_class is None else single_class,
-        trained_on=set(meta["trained_on"].tolist()),
-    )

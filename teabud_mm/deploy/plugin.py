@@ -1,9 +1,7 @@
 """Importing this registers our parts with mmdeploy. Our deploy configs name it."""
 
-import torchvision  # noqa: F401  The NMS stand-in needs it, and it cannot load during a trace.
+import torchvision  # The NMS stand-in needs it, and it cannot load during a trace.
 
 from teabud_mm.deploy import rewriters, task
 from teabud_mm.deploy.rknn import manager
 from teabud_mm.upstream import mmdeploy_export
-
-__all__ = ["manager", "mmdeploy_export", "rewriters", "task"]

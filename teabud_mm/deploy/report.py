@@ -1,4 +1,4 @@
-"""What a conversion proved, in words, and the errors for what it did not."""
+"""A conversion's checks, its table of scores, and its errors."""
 
 import numpy as np
 
@@ -14,9 +14,9 @@ def check_outputs(source: Network, exported: Network, pixels: np.ndarray) -> Non
     """A custom block may hold an operation that mmdeploy only approximates."""
     expected, actual = source(pixels), exported(pixels)
     if exported.spec.outputs == "end2end":
-        best = max(scores.max() for scores in expected[1::2])
-        expected, actual = [best], [actual[0][..., 4].max()]
-    error = np.max([np.abs(a - b).max() for a, b in zip(expected, actual, strict=True)])
+        best = max(expected[f"scores_{stride}"].max() for stride in source.spec.strides)
+        expected, actual = dict(best=best), dict(best=actual["dets"][..., 4].max())
+    error = np.max([np.abs(expected[name] - actual[name]).max() for name in expected])
     if not error <= MAX_EXPORT_ERROR:
         raise UserError(
             f"the ONNX model's outputs differ from PyTorch's by {error:.3g}; "

@@ -11,12 +11,6 @@ def is_ours(deploy_cfg: Config) -> bool:
     return deploy_cfg.get("codebase_config", {}).get("model_type") == MODEL_TYPE
 
 
-def output_names(spec: ModelSpec) -> list[str]:
-    if spec.outputs == "end2end":
-        return ["dets", "labels"]
-    return [f"{kind}_{stride}" for stride in spec.strides for kind in ("boxes", "scores")]
-
-
 def baked_preprocessing(spec: ModelSpec) -> dict:
     """The keys of an RKNN ``backend_config`` that must agree with the model's preprocessor."""
     return {

@@ -1,7 +1,6 @@
 """mmdeploy's task processor and back-end model, for configs with ``model_type='teabud_mm'``."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from mmengine.structures import InstanceData
 from mmyolo.deploy.object_detection import MMYOLO_TASK, YOLOObjectDetection
 from torch import Tensor, nn
 
-from teabud_mm.deploy.settings import MODEL_TYPE, baked_preprocessing, is_ours, output_names
-from teabud_mm.engine.config import get_key
-from teabud_mm.engine.trained import describe_model, load_detector
+from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
+from teabud_mm.config.values import get_key
+from teabud_mm.deploy.settings import MODEL_TYPE, baked_preprocessing, is_ours
 from teabud_mm.errors import UserError
+from teabud_mm.inference import describe_model, load_detector
 from teabud_mm.runtime.decode import detect
 from teabud_mm.runtime.letterbox import Placement
 
@@ -25,25 +25,27 @@ BACKEND_MODELS = vars(object_detection_model)["__BACKEND_MODEL"]
 
 @MMYOLO_TASK.register_module("ObjectDetection", force=True)
 class Detection(YOLOObjectDetection):
-    """With other people's deploy configs, it is MMYOLO's task."""
+    """Handles our deploy configs, and leaves all others to MMYOLO's task."""
 
     def __init__(self, model_cfg: Config, deploy_cfg: Config, device: str) -> None:
         super().__init__(model_cfg, deploy_cfg, device)
         if not is_ours(deploy_cfg):
             return
         spec = describe_model(model_cfg, outputs=deploy_cfg.codebase_config.outputs)
-        deploy_cfg.onnx_config.output_names = output_names(spec)
+        deploy_cfg.onnx_config.output_names = spec.output_names
         if get_backend(deploy_cfg) == Backend.RKNN:
             for key, value in baked_preprocessing(spec).items():
                 if get_key(deploy_cfg.backend_config, key) != value:
                     raise UserError(f"this model's preprocessor needs backend_config.{key}={value}")
 
     def build_pytorch_model(
-        self, model_checkpoint: str | None = None, *args: Any, **kwargs: Any
+        self, model_checkpoint: str | Checkpoint | None = None, *args: Any, **kwargs: Any
     ) -> nn.Module:
         """The stock method would leave a class branch of another width untrained, and go on."""
         if not (is_ours(self.deploy_cfg) and model_checkpoint):
             return super().build_pytorch_model(model_checkpoint, *args, **kwargs)
+        if not isinstance(model_checkpoint, Checkpoint):
+            model_checkpoint = read_checkpoint(model_checkpoint)
         return load_detector(self.model_cfg, model_checkpoint).to(self.device)
 
 
@@ -59,14 +61,13 @@ class BackendDetector(object_detection_model.End2EndModel):
 
     def forward(self, inputs: Tensor, data_samples: Sequence, **_: Any) -> Sequence:
         rules = self.model_cfg.model.test_cfg
-        spec = replace(self.spec, confidence=rules.score_thr)
-        outputs = [x.cpu().numpy() for x in self.predict(inputs.contiguous())]
+        outputs = self.wrapper({self.input_name: inputs.contiguous()})
         for index, sample in enumerate(data_samples):
             top, _, left, _ = sample.get("pad_param", np.zeros(4))
             height, width = sample.ori_shape
             placement = Placement((width, height), tuple(sample.scale_factor), (left, top))
-            own = [x[index : index + 1] for x in outputs]
-            found = placement.to_photo(detect(own, spec, rules.max_per_img))
+            own = {name: x[index : index + 1].cpu().numpy() for name, x in outputs.items()}
+            found = placement.to_photo(detect(own, self.spec, rules.max_per_img))
             sample.pred_instances = InstanceData(
                 bboxes=torch.from_numpy(found.xyxy),
                 scores=torch.from_numpy(found.confidence),

@@ -28,7 +28,7 @@ def capture_step(detector: nn.Module, kind: str) -> None:
     vars(detector)["extract_feat"] = while_training(detector.extract_feat)  # type: ignore[arg-type]
     for head in detector.bbox_head.modules():
         if isinstance(head, YOLO11Head):
-            head.few_shapes = True
+            head.pad_shapes = True
             head.__dict__.update(
                 forward=while_training(head.forward), sum_losses=while_training(head.sum_losses)
             )

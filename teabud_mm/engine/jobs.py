@@ -4,10 +4,12 @@ from logging import WARNING
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from mmengine import print_log
 
-from teabud_mm.engine.checkpoint import SETTING_TYPES, read_checkpoint
-from teabud_mm.engine.config import default_data, load_config
+from teabud_mm.checkpoints.format import read_checkpoint
+from teabud_mm.checkpoints.scoring_data import scoring_config
+from teabud_mm.config.loading import load_config, recipe_if_other
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import LAST
 from teabud_mm.errors import UserError
@@ -43,23 +45,22 @@ def train(
     )
     if resume and not last and (folder / LAST).exists():
         last = folder / LAST
-    if last:
-        saved = read_checkpoint(last)["meta"]["settings"]
+    checkpoint = read_checkpoint(last) if last else None
+    if checkpoint:
+        saved = msgspec.structs.asdict(checkpoint.meta.settings)
+        saved["recipe"] = recipe_if_other(load_config(config), saved["recipe"])
         given = {name: value for name, value in settings.items() if value is not None}
-        settings = {name: saved[name] for name in SETTING_TYPES} | given
-        if "recipe" not in given and saved["recipe"] == load_config(config).recipe:
-            del settings["recipe"]  # Applying it again would undo the config's own changes to it.
-        cfg = load_config(config, cfg_options, **settings)
+        cfg = load_config(config, cfg_options, **saved | given)
     elif resume:
         print_log(f"There is no {folder / LAST}: starting a new run", "current", WARNING)
     start = last or weights or cfg.load_from
     cfg.update(dict(work_dir=str(folder), launcher=launcher, resume=bool(last)))
     cfg.load_from = start and str(start)
     if amp is not None:
-        cfg.optim_wrapper.amp_devices = ["cuda"] if amp else []
+        cfg.optim_wrapper.update(type="AmpOptimWrapper" if amp else "OptimWrapper", amp_devices=[])
     if capture:
         cfg.capture = capture
-    TeabudRunner.from_cfg(cfg).train()
+    TeabudRunner.from_cfg(cfg, checkpoint).train()
     return folder
 
 
@@ -77,14 +78,7 @@ def test(
 ) -> dict[str, float]:
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
     saved = read_checkpoint(checkpoint)
-    settings = saved["meta"]["settings"]
-    cfg = load_config(
-        config,
-        cfg_options,
-        data=data or default_data(load_config(config), saved),
-        single_class=settings["single_class"] if single_class is None else single_class,
-        imgsz=imgsz or settings["imgsz"],
-    )
+    cfg = scoring_config(config, saved, cfg_options, data, single_class, imgsz)
     split = split or cfg.test_dataloader.dataset.split
     cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):
@@ -94,4 +88,4 @@ def test(
     name = f"{Path(checkpoint).stem}_on_{split}{'_tiled' if tiling else ''}"
     folder = work_dir or Path(checkpoint).parent / name
     cfg.update(dict(work_dir=str(folder), launcher=launcher, load_from=str(checkpoint)))
-    return TeabudRunner.from_cfg(cfg).test(tiling)
+    return TeabudRunner.from_cfg(cfg, saved).test(tiling)

@@ -12,7 +12,7 @@ from teabud_mm.registry import OPTIMIZERS
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ITERATIONS = 5
-# Of a typical AdamW update, so that one learning rate serves both (Liu et al., 2025).
+# Updates get the size of a typical AdamW update, so one rate serves both (Liu et al., 2025).
 ADAM_RMS = 0.2
 
 

@@ -15,36 +15,26 @@ from mmengine.runner import BaseLoop, Runner, TestLoop
 from torch import nn
 
 from teabud_mm import __version__
-from teabud_mm.annotations import LabelledSet
+from teabud_mm.annotations import LabelledSet, read_dataset
 from teabud_mm.annotations.holdout import photo_key
 from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder
+from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint, write_checkpoint
+from teabud_mm.checkpoints.scoring_data import read_scoring_data
+from teabud_mm.checkpoints.weights import load_whole, start_from
+from teabud_mm.config.building import config_errors
+from teabud_mm.config.loading import write_config
+from teabud_mm.config.resolving import LOADERS, resolve
+from teabud_mm.config.values import differences, get_key, plain
 from teabud_mm.engine import work_dir
 from teabud_mm.engine.capture import capture_step
-from teabud_mm.engine.checkpoint import (
-    checkpoint_classes,
-    differences,
-    load_whole,
-    plain,
-    read_checkpoint,
-    write_checkpoint,
-)
-from teabud_mm.engine.config import (
-    LOADERS,
-    SETTING_KEYS,
-    blaming_the_config,
-    get_key,
-    resolve,
-    write_config,
-)
 from teabud_mm.engine.distributed import share_batch_norms_on_cpu
 from teabud_mm.engine.optim_wrapper import DivergedError
-from teabud_mm.engine.starting_weights import start_from
-from teabud_mm.engine.trained import TorchNetwork, describe_model
 from teabud_mm.errors import UserError
-from teabud_mm.evaluation.exam import Exam
 from teabud_mm.evaluation.metric import DetectionMetric
 from teabud_mm.evaluation.report import Report
-from teabud_mm.files import sole_writer
+from teabud_mm.evaluation.runtime_evaluator import RuntimeEvaluator
+from teabud_mm.files import lock_folder
+from teabud_mm.inference import TorchNetwork, describe_model
 from teabud_mm.registry import RUNNERS
 from teabud_mm.runtime import Tiling
 
@@ -67,23 +57,30 @@ RUN_KEYS = (
 @RUNNERS.register_module()
 class TeabudRunner(Runner):
     labelled: LabelledSet
+    checkpoint: Checkpoint | None  # The one in ``load_from``, if the caller has read it already.
     report_context: dict  # What hooks add to metrics.json.
     optim_wrapper: Any
     _load_from: str
     _has_loaded: bool
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> "TeabudRunner":
-        cfg, labelled = resolve(cfg)
+    def from_cfg(cls, cfg: Config, checkpoint: Checkpoint | None = None) -> "TeabudRunner":
+        if cfg.get("train_dataloader"):
+            splits = [cfg[name].dataset.split for name in LOADERS[:2] if cfg.get(name)]
+            labelled = read_dataset(cfg.data, splits, single_class=cfg.single_class)
+        else:
+            checkpoint = checkpoint or read_checkpoint(cfg.load_from)
+            labelled = read_scoring_data(cfg, checkpoint, [cfg.test_dataloader.dataset.split])
+        cfg = resolve(cfg, labelled)
         labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
         # MMEngine shares one logger among runs of the same name and second.
         folder = Path(cfg.work_dir).absolute()
         cfg.setdefault("experiment_name", f"{folder.name}_{crc32(bytes(folder)):08x}")
         # MMEngine prints the config several times, and formatting it takes most of a second.
-        with blaming_the_config():
+        with config_errors():
             runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
-        runner.labelled, runner.report_context = labelled, {}
+        runner.labelled, runner.checkpoint, runner.report_context = labelled, checkpoint, {}
         for name in LOADERS:
             loader = getattr(runner, f"_{name}")
             if loader and loader["dataset"]["split"] in labelled.splits:
@@ -101,8 +98,8 @@ class TeabudRunner(Runner):
         """Train, then score the best checkpoint on the val split."""
         images = self.labelled.splits[self.cfg.train_dataloader.dataset.split]
         self._trained_on = torch.tensor([photo_key(image.path) for image in images])
-        with sole_writer(Path(self.work_dir)) if self.rank == 0 else nullcontext():
-            with blaming_the_config():
+        with lock_folder(Path(self.work_dir)) if self.rank == 0 else nullcontext():
+            with config_errors():
                 self._train_loop = self.train_loop
                 self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
             if self.cfg.get("capture"):
@@ -115,13 +112,17 @@ class TeabudRunner(Runner):
             if self.val_loop is not None:
                 best = Path(self.work_dir, work_dir.BEST)
                 self._test_loop = TestLoop(self, self.val_dataloader, self.cfg.val_evaluator)
-                self._score(best if best.exists() else Path(self._load_from), "val_dataloader")
+                self._score(
+                    read_checkpoint(best if best.exists() else self._load_from), "val_dataloader"
+                )
         return model
 
     def test(self, tiling: Tiling | None = None) -> dict:
         if self.rank == 0:
             write_config(self.cfg, Path(self.work_dir, "test_config.py"))
-        return self._score(Path(self._load_from), "test_dataloader", tiling)
+        return self._score(
+            self.checkpoint or read_checkpoint(self._load_from), "test_dataloader", tiling
+        )
 
     def load_or_resume(self) -> None:
         """Load what training starts from. Only when that has worked is the folder touched."""
@@ -150,22 +151,22 @@ class TeabudRunner(Runner):
         self.logger.info(start_from(self.detector, Path(filename)))
 
     def resume(self, filename: str, **_: Any) -> None:
-        checkpoint = read_checkpoint(filename)
-        if "training" not in checkpoint:
+        checkpoint = self.checkpoint or read_checkpoint(filename)
+        if not checkpoint.training:
             raise UserError(f"{filename} has no optimizer state; resume from {work_dir.LAST}")
         try:
-            changed = list(differences(checkpoint["training"]["run"], self._describe_run()))
+            changed = list(differences(checkpoint.training["run"], self._describe_run()))
             if changed:
                 raise UserError(
                     f"cannot resume {filename} with other settings: {'; '.join(changed[:5])}. "
                     "Repeat the first command's options, or start from it with --weights"
                 )
-            self.detector.load_state_dict(checkpoint["training"]["weights"])
-            self.optim_wrapper.load_state_dict(checkpoint["training"]["optim_wrapper"])
-            self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+            self.detector.load_state_dict(checkpoint.training["weights"])
+            self.optim_wrapper.load_state_dict(checkpoint.training["optim_wrapper"])
+            self.call_hook("after_load_checkpoint", checkpoint=checkpoint.to_dict())
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise UserError(f"the training state in {filename} is damaged: {error}") from error
-        self.train_loop._epoch = checkpoint["meta"]["epoch"]
+        self.train_loop._epoch = checkpoint.meta.epoch
         self.train_loop._iter = self.epoch * len(self.train_dataloader)
         self.logger.info(f"Resuming {filename} after epoch {self.epoch}")
 
@@ -176,28 +177,24 @@ class TeabudRunner(Runner):
         weights = dict(self.detector.state_dict())
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise DivergedError("a weight")
-        settings = {name: get_key(self.cfg, key) for name, key in SETTING_KEYS.items()}
-        meta = dict(
-            teabud_mm_version=__version__,
-            dataset_meta=dict(classes=self.labelled.classes),
-            model=plain(self.cfg.model),
-            trained_on=self._trained_on,
-            settings=settings | dict(seed=int(self.seed), single_class=bool(self.cfg.single_class)),
-            # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
-            epoch=stock.get("meta", {}).get("epoch", self.epoch),
+        # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
+        epoch = stock.get("meta", {}).get("epoch", self.epoch)
+        checkpoint = Checkpoint.of(
+            self.cfg, self.labelled.classes, weights, epoch=epoch, trained_on=self._trained_on
         )
+        checkpoint.meta.settings.seed = int(self.seed)
         evaluator = getattr(self._val_loop, "evaluator", None)
         for report in _reports(evaluator.metrics if evaluator else ()):
-            meta["confidence"] = report.coco.confidence
-        checkpoint: dict = dict(meta=meta, state_dict=weights)
+            checkpoint.meta.confidence = report.coco.confidence
         if save_optimizer:
-            checkpoint["training"] = dict(
+            checkpoint.training = dict(
                 run=self._describe_run(),
                 weights=weights,
                 optim_wrapper=self.optim_wrapper.state_dict(),
             )
-        self.call_hook("before_save_checkpoint", checkpoint=checkpoint)
-        write_checkpoint(checkpoint, Path(out_dir, filename))
+        content = checkpoint.to_dict()
+        self.call_hook("before_save_checkpoint", checkpoint=content)
+        write_checkpoint(content, Path(out_dir, filename))
 
     def setup_env(self, env_cfg: dict) -> None:
         if self.launcher == "pytorch" and not torch.cuda.is_available() and not is_distributed():
@@ -239,14 +236,13 @@ class TeabudRunner(Runner):
     def _describe_run(self) -> dict:
         return plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
 
-    def _score(self, path: Path, loader: str, tiling: Tiling | None = None) -> dict:
-        checkpoint = read_checkpoint(path)
-        classes, weights = checkpoint_classes(checkpoint), checkpoint["state_dict"]
+    def _score(self, checkpoint: Checkpoint, loader: str, tiling: Tiling | None = None) -> dict:
+        path, classes = checkpoint.path, checkpoint.classes
         if classes != self.labelled.classes:
             raise UserError(
                 f"{path} detects {list(classes)}, but the data has {list(self.labelled.classes)}"
             )
-        load_whole(self.detector, weights, path)
+        load_whole(self.detector, checkpoint)
         self._has_loaded = True
         if tiling:
             reports = [self._score_tiled(self.cfg[loader].dataset.split, tiling)]
@@ -256,7 +252,7 @@ class TeabudRunner(Runner):
             reports = _reports(self.test_evaluator.metrics)
         context = dict(
             checkpoint=path.name,
-            epoch=checkpoint["meta"]["epoch"],
+            epoch=checkpoint.meta.epoch,
             data=self.cfg.data,
             split=self.cfg[loader].dataset.split,
             imgsz=self.cfg.imgsz,
@@ -274,8 +270,10 @@ class TeabudRunner(Runner):
     def _score_tiled(self, split: str, tiling: Tiling) -> Report:
         rules, classes = self.cfg.model.test_cfg, self.labelled.classes
         network = TorchNetwork(self.detector, describe_model(self.cfg, classes))
-        exam = Exam(self.labelled.splits[split], rules.score_thr, rules.max_per_img)
-        return Report(exam.results(network, "Tiles", tiling), classes)
+        evaluator = RuntimeEvaluator(
+            self.labelled.splits[split], rules.score_thr, rules.max_per_img
+        )
+        return Report(evaluator.results(network, "Tiles", tiling), classes)
 
 
 def _reports(metrics: Iterable[object]) -> list[Report]:

@@ -40,7 +40,7 @@ class Schedule:
         return nominal * max(round(self._batches_per_step), 1) / self._batches_per_step
 
     def step_batches(self) -> set[int]:
-        """The batches after which the optimizer steps."""
+        """Return the batches after which the optimizer steps."""
         steps, last = set(), -1
         for batch in range(self.epochs * self.batches_per_epoch):
             if batch - last >= round(self._warm_up(batch, 1, self._batches_per_step)):

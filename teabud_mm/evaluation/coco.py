@@ -21,6 +21,7 @@ from teabud_mm.evaluation.results import (
     mean_of_known,
     to_xywh,
 )
+from teabud_mm.instances import Instances, concatenate
 
 SIZES = ("small", "medium", "large")
 
@@ -39,34 +40,33 @@ def ground_truth(results: list[ImageResult], classes: Sequence[str]) -> COCO:
         for number, truth in enumerate(truths, 1)
     ]
     # Ignored boxes of a class become crowds, in which a detection is neither right nor wrong.
-    boxes = [truth.xyxy for truth in truths]
-    crowds = [truth.ignored_xyxy for truth in truths]
-    class_id = np.concatenate([x.class_id for x in truths] + [x.ignored_class_id for x in truths])
-    is_crowd = np.arange(len(class_id)) >= sum(map(len, boxes))
+    objects, crowds = [truth.objects for truth in truths], [truth.ignored for truth in truths]
+    class_id = np.concatenate([part.class_id for part in objects + crowds])
+    is_crowd = np.arange(len(class_id)) >= sum(map(len, objects))
     kept = class_id != ANY_CLASS
     return COCO.from_arrays(
         images,
         [dict(id=number, name=name) for number, name in enumerate(classes, 1)],
-        np.concatenate([_image_ids(boxes), _image_ids(crowds)])[kept],
+        np.concatenate([_image_ids(objects), _image_ids(crowds)])[kept],
         class_id[kept] + 1,
-        to_xywh(np.concatenate(boxes + crowds))[kept],
+        to_xywh(np.concatenate([part.xyxy for part in objects + crowds]))[kept],
         iscrowd=is_crowd[kept],
     )
 
 
 def detection_rows(results: list[ImageResult]) -> np.ndarray:
-    """Rows of image id, x, y, width, height, score and category id."""
-    boxes = [result.xyxy for result in results]
-    confidence = np.concatenate([result.confidence for result in results])
-    class_id = np.concatenate([result.class_id for result in results])
-    xywh = to_xywh(np.concatenate(boxes))
-    return np.column_stack([_image_ids(boxes), xywh, confidence, class_id + 1])
+    """Return rows of image id, x, y, width, height, score and category id."""
+    parts = [result.found for result in results]
+    found = concatenate(parts)
+    return np.column_stack(
+        [_image_ids(parts), to_xywh(found.xyxy), found.scores, found.class_id + 1]
+    )
 
 
 def score_coco(results: list[ImageResult], classes: Sequence[str]) -> CocoScores:
     truth = ground_truth(results, classes)
     detections = truth.load_res(detection_rows(results))
-    no_cap = [max(1, *(len(result.xyxy) for result in results))]
+    no_cap = [max(1, *(len(result.found) for result in results))]
 
     full = _evaluate(truth, detections, max_dets=no_cap)
     full.accumulate()
@@ -145,5 +145,5 @@ def _evaluate(truth: COCO, detections: COCO, **settings: list) -> COCOeval:
     return evaluation
 
 
-def _image_ids(boxes: list[np.ndarray]) -> np.ndarray:
-    return np.repeat(np.arange(1, len(boxes) + 1), [len(xyxy) for xyxy in boxes])
+def _image_ids(per_image: list[Instances]) -> np.ndarray:
+    return np.repeat(np.arange(1, len(per_image) + 1), list(map(len, per_image)))

@@ -9,6 +9,7 @@ from mmengine.evaluator import BaseMetric
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.evaluation.report import Report
 from teabud_mm.evaluation.results import ImageResult
+from teabud_mm.instances import NO_INSTANCES, Instances
 from teabud_mm.registry import METRICS
 
 
@@ -29,13 +30,12 @@ class DetectionMetric(BaseMetric):
                 for name in ("gt_instances", "pred_instances")
             )
             height, width = sample["ori_shape"]
-            # Copies: a tensor from a loader worker keeps a file descriptor open.
-            labels = (truth["bboxes"].copy(), truth["labels"].copy())
-            ignored = sample.get("ignored", ())
-            image = LabelledImage(Path(sample["img_path"]), (width, height), *labels, *ignored)
-            self.results.append(
-                ImageResult(image, found["bboxes"], found["scores"], found["labels"])
-            )
+            # These are copied, because a tensor from a loader worker keeps a file descriptor open.
+            objects = Instances(truth["bboxes"].copy(), truth["labels"].copy())
+            ignored = sample.get("ignored", NO_INSTANCES)
+            image = LabelledImage(Path(sample["img_path"]), (width, height), objects, ignored)
+            detections = Instances(found["bboxes"], found["labels"], found["scores"])
+            self.results.append(ImageResult(image, detections))
 
     def compute_metrics(self, results: list[ImageResult]) -> dict:
         self.report = Report(list(results), self.dataset_meta["classes"])

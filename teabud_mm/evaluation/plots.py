@@ -57,7 +57,7 @@ def plot_predictions(
     """Draw photos from all over the split, with their labels and their confident detections."""
     panels = []
     for result in spread(results):
-        shown, truth = result.confidence >= confidence, result.truth
-        caption = f"{shown.sum()} found, {len(truth.xyxy)} labelled"
-        panels.append(Panel(truth, caption, result.xyxy[shown], result.class_id[shown], truth.xyxy))
+        shown, truth = result.found[result.found.scores >= confidence], result.truth
+        caption = f"{len(shown)} found, {len(truth.objects)} labelled"
+        panels.append(Panel(truth, caption, shown, truth.objects))
     draw_sheet(panels, classes, "labels", f"Detections from confidence {confidence:.3f}", path)

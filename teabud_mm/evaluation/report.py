@@ -1,16 +1,17 @@
 """Every protocol's scores of one pass over a split, and the files that record them."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from teabud_mm.evaluation import coco, plots, visdrone
 from teabud_mm.evaluation.results import ImageResult, Scores, count_labels
 from teabud_mm.evaluation.ultralytics83 import score_ultralytics83
-from teabud_mm.files import write_atomically
+from teabud_mm.files import write_json
 
 PAPERS = "ultralytics83/"
 VISDRONE = "visdrone/"
+JSON_FILES = ("metrics.json", "predictions.json", "ground_truth.json")
+REPORT_FILES = (*JSON_FILES, "pr_curve.png", "f1_curve.png", "predictions.jpg")
 # By the prefix of their keys.
 PROTOCOLS = {"": "COCO", PAPERS: "Ultralytics 8.3", VISDRONE: "COCO, VisDrone's ignore rule"}
 
@@ -64,17 +65,17 @@ class Report:
 
     def write(self, folder: Path, context: dict) -> None:
         """Write the scores with their ``context``, the boxes in COCO's format, and the pictures."""
-        metrics = json.dumps(self.details() | context, indent=2)
-        write_atomically(folder / "metrics.json", f"{metrics}\n".encode())
         predictions = [
             dict(image_id=int(image), category_id=int(category), bbox=box, score=score)
             for image, *box, score, category in coco.detection_rows(self.results).round(6).tolist()
         ]
-        write_atomically(folder / "predictions.json", json.dumps(predictions).encode())
         truth = coco.ground_truth(self.results, self.classes).dataset
-        write_atomically(folder / "ground_truth.json", json.dumps(truth).encode())
+        write_json(folder / "predictions.json", predictions, indent=None)
+        write_json(folder / "ground_truth.json", truth, indent=None)
         plots.plot_pr_curves(self.coco, self.classes, folder / "pr_curve.png")
         plots.plot_f1_curves(self.coco, self.classes, folder / "f1_curve.png")
         plots.plot_predictions(
             self.results, self.classes, self.coco.confidence, folder / "predictions.jpg"
         )
+        # This comes last, because a study takes it to mean that the run is finished.
+        write_json(folder / "metrics.json", self.details() | context)

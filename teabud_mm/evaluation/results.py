@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from teabud_mm.annotations import LabelledImage
+from teabud_mm.instances import Instances
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_GRID = np.linspace(0, 1, 101)
@@ -16,9 +17,7 @@ class ImageResult:
     """A labelled photo and the detections in it, in its own pixels."""
 
     truth: LabelledImage
-    xyxy: np.ndarray
-    confidence: np.ndarray
-    class_id: np.ndarray
+    found: Instances
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ def f1_score(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
 
 
 def count_labels(results: list[ImageResult], num_classes: int) -> np.ndarray:
-    class_ids = np.concatenate([result.truth.class_id for result in results])
+    class_ids = np.concatenate([result.truth.objects.class_id for result in results])
     return np.bincount(class_ids, minlength=num_classes)
 
 

@@ -48,19 +48,21 @@ def score_ultralytics83(results: list[ImageResult], num_classes: int) -> Scores:
 
 
 def _match(result: ImageResult) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each detection names its best box, and a box goes to the most confident that names it."""
-    top = np.argsort(-result.confidence, kind="stable")[:MAX_DETECTIONS]
-    truth, class_id = result.truth, result.class_id[top]
-    correct = np.zeros((len(top), len(IOU_THRESHOLDS)), bool)
-    if len(top) and len(truth.xyxy):
-        no_crowds = np.zeros(len(truth.xyxy), bool)
-        iou = bbox_iou(to_xywh(result.xyxy[top]), to_xywh(truth.xyxy), no_crowds)
-        iou = iou * (class_id[:, None] == truth.class_id)
+    """Pair each detection with the label that it overlaps most.
+
+    If several detections choose one label, only the most confident of them is correct.
+    """
+    found = result.found[np.argsort(-result.found.scores, kind="stable")[:MAX_DETECTIONS]]
+    truth = result.truth.objects
+    correct = np.zeros((len(found), len(IOU_THRESHOLDS)), bool)
+    if len(found) and len(truth):
+        iou = bbox_iou(to_xywh(found.xyxy), to_xywh(truth.xyxy), np.zeros(len(truth), bool))
+        iou = iou * (found.class_id[:, None] == truth.class_id)
         detection, threshold = np.nonzero(iou.max(1)[:, None] >= IOU_THRESHOLDS)
         claim = iou.argmax(1)[detection] * len(IOU_THRESHOLDS) + threshold
         first = np.unique(claim, return_index=True)[1]
         correct[detection[first], threshold[first]] = True
-    return result.confidence[top], class_id, correct
+    return found.scores, found.class_id, correct
 
 
 def _average_precision(recall: np.ndarray, precision: np.ndarray) -> float:

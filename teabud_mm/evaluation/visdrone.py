@@ -14,15 +14,16 @@ from teabud_mm.evaluation.results import ImageResult
 
 
 def has_ignored_regions(results: list[ImageResult]) -> bool:
-    return any(ANY_CLASS in result.truth.ignored_class_id for result in results)
+    return any(ANY_CLASS in result.truth.ignored.class_id for result in results)
 
 
 def outside_ignored_regions(result: ImageResult) -> ImageResult:
     truth = result.truth
-    regions = truth.ignored_xyxy[truth.ignored_class_id == ANY_CLASS]
-    labels, found = (_covered_share(xyxy, regions) < 0.5 for xyxy in (truth.xyxy, result.xyxy))
-    truth = replace(truth, xyxy=truth.xyxy[labels], class_id=truth.class_id[labels])
-    return ImageResult(truth, result.xyxy[found], result.confidence[found], result.class_id[found])
+    regions = truth.ignored.xyxy[truth.ignored.class_id == ANY_CLASS]
+    objects, found = (
+        x[_covered_share(x.xyxy, regions) < 0.5] for x in (truth.objects, result.found)
+    )
+    return ImageResult(replace(truth, objects=objects), found)
 
 
 def _covered_share(xyxy: np.ndarray, regions: np.ndarray) -> np.ndarray:

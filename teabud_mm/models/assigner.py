@@ -1,6 +1,18 @@
 """Task-aligned assignment that visits only the cells inside each box.
 
-Shape letters: B images, A cells of an image, K classes, G boxes of the batch, r runs of a chunk.
+Shape letters: B images, A cells of an image, K classes, G boxes of the batch, and S segments of a
+chunk (see targets.py).
+
+A worked example, with ``topk=2``, ``alpha=1`` and ``beta=1``. The metric is score times IoU:
+
+    cell  score   IoU with box A   metric A   IoU with box B   metric B
+    0     0.5     0.8              0.40       outside
+    1     0.9     0.6              0.54       0.7              0.63
+    2     0.2     0.5              0.10       0.9              0.18
+
+Box A claims cells 1 and 0, and box B cells 1 and 2. Cell 1 is claimed twice, and goes to B, which
+it overlaps more. A cell's target score is its metric, scaled so that the best cell of a box gets
+that box's best IoU. So cell 0 gets 0.8, cell 1 gets 0.9, and cell 2 gets 0.9 * 0.18 / 0.63.
 """
 
 from typing import NamedTuple
@@ -9,14 +21,15 @@ import torch
 from mmyolo.models.losses import bbox_overlaps
 from torch import Tensor, nn
 
-from teabud_mm.models.targets import RUN, Targets, lay_out
+from teabud_mm.errors import ConfigError
+from teabud_mm.models.targets import SEGMENT, Targets, build_targets
 from teabud_mm.registry import TASK_UTILS
 
 LOW_BITS = 2**32 - 1
 
 
 class Positives(NamedTuple):
-    """G x topk places, of which those that are not ``real`` have a score of 0."""
+    """The G x topk assigned cells. Rows that are not ``real`` are padding, with a score of 0."""
 
     cell: Tensor  # In the whole batch
     xyxy: Tensor
@@ -39,6 +52,9 @@ class SparseTaskAlignedAssigner(nn.Module):
     that hold the cell. Memory hardly depends on the number or size of the boxes.
 
     Args:
+        topk: How many cells a box claims.
+        alpha: The exponent of the class score.
+        beta: The exponent of the CIoU.
         min_side: A thinner box is widened to this many pixels when its cells are listed.
             Otherwise a box that falls between two cell centres is never learnt.
     """
@@ -52,8 +68,8 @@ class SparseTaskAlignedAssigner(nn.Module):
         min_side: float = 0,
     ) -> None:
         super().__init__()
-        if not 1 <= topk <= RUN:
-            raise ValueError(f"topk runs from 1 to {RUN}, not {topk}")
+        if not 1 <= topk <= SEGMENT:
+            raise ConfigError(f"topk segments from 1 to {SEGMENT}, not {topk}")
         self.topk = topk
         self.alpha = alpha
         self.beta = beta
@@ -76,24 +92,23 @@ class SparseTaskAlignedAssigner(nn.Module):
 
         best_fit = targets.label.new_zeros(pred_sides.shape[1])
         claimed = []
-        for first_box, end_box, first_run, end_run in targets.chunks:
-            box, cell = targets.cells(first_run, end_run)
+        for first_box, end_box, first_segment, end_segment in targets.chunks:
+            box, cell = targets.cells(first_segment, end_segment)
             box, spare, cell = box[:, None], cell < 0, cell.clamp(min=0)
             overlap, metric = measure(box, cell)
-            fit = (_bits(overlap) << 32 | (LOW_BITS - box)).masked_fill(
-                spare, 0
-            )  # The first wins ties.
+            # The key sorts by IoU. Between equal IoUs, the earlier box wins.
+            fit = (_bits(overlap) << 32 | (LOW_BITS - box)).masked_fill(spare, 0)
             best_fit.scatter_reduce_(0, cell.flatten(), fit.flatten(), "amax")
-            top, slot = metric.masked_fill(spare, 0).topk(topk)  # r, topk
+            top, slot = metric.masked_fill(spare, 0).topk(topk)  # S, topk
             finalists = torch.where(top > 0, cell.gather(1, slot), -1).flatten()
             order = (box << 32 | (LOW_BITS - _bits(top))).flatten().argsort(stable=True)
-            starts = (targets.first_run[first_box:end_box, None] - first_run) * topk
+            starts = (targets.first_segment[first_box:end_box, None] - first_segment) * topk
             claimed.append(finalists[order[starts + torch.arange(topk, device=device)]])
 
         cell = torch.cat(claimed).flatten()
         place, real, cell = torch.arange(len(cell), device=device), cell >= 0, cell.clamp(min=0)
         claims = torch.zeros_like(best_fit).scatter_add_(0, cell, real.long())[cell]
-        # Of a cell's claims, one place stays.
+        # If several boxes claim one cell, keep one claim, and give it to the highest IoU.
         last = torch.zeros_like(best_fit).scatter_reduce_(0, cell, place * real, "amax")[cell]
         real = real & (last == place)
         box = torch.where(
@@ -116,13 +131,13 @@ class SparseTaskAlignedAssigner(nn.Module):
         gt_bboxes: Tensor,  # B, boxes, 4
         pad_bbox_flag: Tensor,  # B, boxes, 1
     ) -> dict[str, Tensor]:
-        """For MMYOLO's own heads, which want a target for every cell."""
+        """Return a target for every cell, as MMYOLO's own heads expect."""
         real = pad_bbox_flag[..., 0].bool()
         rows = torch.cat([real.nonzero()[:, :1], gt_labels[real], gt_bboxes[real]], 1)
         strides, counts = priors[:, 2].unique_consecutive(return_counts=True)
         grid_wh = (priors[counts.cumsum(0) - 1, :2] / strides[:, None]).ceil()
         levels = torch.cat([strides[:, None], grid_wh], 1).long().tolist()
-        targets = lay_out(rows.cpu().numpy(), levels, rows.device, min_side=self.min_side)
+        targets = build_targets(rows.cpu().numpy(), levels, rows.device, min_side=self.min_side)
         found = self.positives(pred_bboxes, pred_scores, targets)
         cell, xyxy, label, score, _ = (values[found.real] for values in found)
 

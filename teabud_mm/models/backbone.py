@@ -6,6 +6,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from teabud_mm.errors import ConfigError
 from teabud_mm.models.layers.conv import build_down
 from teabud_mm.registry import MODELS
 
@@ -27,6 +28,14 @@ class YOLO11Backbone(BaseModule):
         frozen_stages: The stem and the stages up to this index do not train; -1 freezes none.
         norm_eval: No batch norm updates its statistics.
         stem: The config of a layer in place of the stem's convolution.
+
+    Returns:
+        From ``forward``, a tuple of the maps in ``out_indices``.
+
+    Example:
+        >>> backbone = YOLO11Backbone({stage: dict(type="teabud_mm.MERCA") for stage in STAGES})
+        >>> [x.shape[1] for x in backbone(torch.zeros(2, 3, 64, 64))]
+        [128, 128, 256]
     """
 
     def __init__(
@@ -44,11 +53,11 @@ class YOLO11Backbone(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         if set(blocks) != set(STAGES):
-            raise ValueError(f"blocks needs the keys {STAGES}, not {tuple(blocks)}")
+            raise ConfigError(f"blocks needs the keys {STAGES}, not {tuple(blocks)}")
         if not out_indices or not set(out_indices) <= set(range(len(STAGES) + 1)):
-            raise ValueError(f"out_indices run from 0 to {len(STAGES)}, not {out_indices}")
+            raise ConfigError(f"out_indices run from 0 to {len(STAGES)}, not {out_indices}")
         if not -1 <= frozen_stages <= len(STAGES):
-            raise ValueError(f"frozen_stages runs from -1 to {len(STAGES)}, not {frozen_stages}")
+            raise ConfigError(f"frozen_stages runs from -1 to {len(STAGES)}, not {frozen_stages}")
         self.out_indices, self.frozen_stages, self.norm_eval = out_indices, frozen_stages, norm_eval
         self.stem = build_down(stem, 3, down_channels[0])
         self.stages = nn.ModuleDict()
@@ -62,7 +71,7 @@ class YOLO11Backbone(BaseModule):
                 layers += [MODELS.build(dict(layer, channels=out)) for layer in tail]
             self.stages[name] = nn.Sequential(*layers)
             width = out
-        # Already now, because the optimizer is built before train() is called.
+        # This is done here, because the optimizer is built before train() is called.
         for stage in self._frozen():
             stage.requires_grad_(False)
         self.train()

@@ -15,7 +15,7 @@ def scale_hsv(images: Tensor, gains: Tensor) -> Tensor:
         The jittered images, as float32 from 0 to 255.
     """
     if images.is_cpu and len(images) > 1:
-        # Singly, the intermediate planes stay in the processor's cache.
+        # With one image at a time, the intermediate planes stay in the processor's cache.
         jittered = torch.empty_like(images, dtype=torch.float32)
         for index in range(len(images)):
             jittered[index] = scale_hsv(images[index, None], gains[index, None])[0]

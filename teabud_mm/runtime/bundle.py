@@ -5,24 +5,32 @@ The layout is in docs/deploying.md.
 
 import hashlib
 import json
-import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 from zipfile import BadZipFile
 
+import msgspec
 import numpy as np
 
 from teabud_mm import __version__
-from teabud_mm.errors import UserError
-from teabud_mm.images import FILL
+from teabud_mm.errors import ConfigError, UserError
+from teabud_mm.files import write_json
+from teabud_mm.images.geometry import FILL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA = "bundle.json"
 REFERENCE = "reference.npz"
 REPORT = "report.json"
 MODEL_FILES = dict(onnxruntime="model.onnx", rknn="model.rknn")
+FILES = (METADATA, *MODEL_FILES.values(), REFERENCE, REPORT)
 PREPROCESSING = dict(resize="letterbox", shrink="area", pad="centred", pad_value=FILL)
+
+Outputs = dict[str, np.ndarray]
+Precision = Literal["float32", "float16", "int8"]
+Size = Annotated[int, msgspec.Meta(gt=0)]
+Mean = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+Std = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
 @dataclass(frozen=True)
@@ -36,78 +44,82 @@ class ModelSpec:
         multi_label: A cell may give a box for each class, and not only for its best.
     """
 
-    classes: tuple[str, ...]
-    size_wh: tuple[int, int]
-    strides: tuple[int, ...]
-    outputs: str
-    channel_order: str
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
+    classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    size_wh: tuple[Size, Size]
+    strides: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1)]
+    outputs: Literal["raw", "end2end"]
+    channel_order: Literal["RGB", "BGR"]
+    mean: tuple[Mean, Mean, Mean]
+    std: tuple[Std, Std, Std]
     confidence: float
     iou: float
     multi_label: bool
 
     def __post_init__(self) -> None:
-        sound = dict(
-            classes=_holds(self.classes, str),
-            size_wh=_holds(self.size_wh, int, 2) and min(self.size_wh) > 0,
-            strides=_holds(self.strides, int) and min(self.strides) > 0,
-            outputs=self.outputs in ("raw", "end2end"),
-            channel_order=self.channel_order in ("RGB", "BGR"),
-            mean=_holds(self.mean, int | float, 3) and all(map(math.isfinite, self.mean)),
-            std=_holds(self.std, int | float, 3) and all(0 < x < math.inf for x in self.std),
-            confidence=isinstance(self.confidence, int | float) and 0 <= self.confidence <= 1,
-            iou=isinstance(self.iou, int | float) and 0 <= self.iou <= 1,
-            multi_label=isinstance(self.multi_label, bool),
-        )
-        for name, is_sound in sound.items():
-            if not is_sound:
-                raise ValueError(f"{name} cannot be {getattr(self, name)!r}")
+        for name in ("confidence", "iou"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ConfigError(f"{name} cannot be {getattr(self, name)}")
+
+    @property
+    def output_names(self) -> list[str]:
+        """The names that the export gives to the outputs."""
+        if self.outputs == "end2end":
+            return ["dets", "labels"]
+        return [f"{kind}_{stride}" for stride in self.strides for kind in ("boxes", "scores")]
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """``target`` is the Rockchip chip, and ``toolkit_version`` that of the converter."""
+    """A bundle's folder, and what its bundle.json says.
+
+    Args:
+        output_names: The outputs, in the order in which the model file returns them.
+        target: The Rockchip chip, or None for ONNX Runtime.
+        toolkit_version: The version of the RKNN toolkit or of ONNX Runtime that converted it.
+    """
 
     folder: Path
     spec: ModelSpec
-    backend: str
-    precision: str
+    output_names: list[str]
+    backend: Literal["onnxruntime", "rknn"]
+    precision: Precision
     target: str | None
     toolkit_version: str
 
     def __post_init__(self) -> None:
-        if self.backend not in MODEL_FILES or self.precision not in ("float32", "float16", "int8"):
-            raise ValueError(f"there is no back end {self.backend!r} of {self.precision!r}")
+        if sorted(self.output_names) != sorted(self.spec.output_names):
+            raise ValueError(f"output_names must be {self.spec.output_names}, in any order")
 
     @property
     def model_file(self) -> Path:
         return self.folder / MODEL_FILES[self.backend]
 
-    def write(self, pixels: np.ndarray, outputs: list[np.ndarray]) -> None:
+    def write(self, pixels: np.ndarray, outputs: Outputs) -> None:
         """Describe the model file that is in the folder, with its ``outputs`` for ``pixels``."""
-        np.savez_compressed(self.folder / REFERENCE, *outputs, pixels=pixels)
-        on_npu = self.backend == "rknn"
+        np.savez_compressed(self.folder / REFERENCE, pixels=pixels, **outputs)
+        on_npu, fields = self.backend == "rknn", asdict(self)
         metadata = dict(
             format_version=FORMAT_VERSION,
             teabud_mm_version=__version__,
-            backend=self.backend,
-            precision=self.precision,
-            target=self.target,
-            toolkit_version=self.toolkit_version,
             sha256=_digest(self.model_file),
             input_layout="NHWC" if on_npu else "NCHW",
             input_type="uint8" if on_npu else "float32",
             preprocessing=PREPROCESSING,
-            **asdict(self.spec),
+            **fields.pop("spec"),
         )
-        (self.folder / METADATA).write_text(json.dumps(metadata, indent=2) + "\n")
+        del fields["folder"]
+        write_json(self.folder / METADATA, metadata | fields)
 
-    def reference(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """A letterboxed BGR input, and the outputs that the converter saw for it."""
+    def reference(self) -> tuple[np.ndarray, Outputs]:
+        """Return a letterboxed BGR input, and the outputs that the converter saw for it."""
         try:
             with np.load(self.folder / REFERENCE) as arrays:
-                return arrays["pixels"], [arrays[f"arr_{i}"] for i in range(len(arrays) - 1)]
+                return arrays["pixels"], {
+                    name: arrays[
+                        name if name in arrays else f"arr_{index}"
+                    ]  # Format 1 counted them.
+                    for index, name in enumerate(self.output_names)
+                }
         except (ValueError, KeyError, EOFError, BadZipFile) as error:
             raise UserError(f"{self.folder / REFERENCE} is damaged: {error}") from error
 
@@ -121,14 +133,12 @@ def read_bundle(path: str | Path) -> Bundle:
         raise UserError(f"{path} is not a bundle: there is no {file}. `teabud deploy` makes one")
     try:
         metadata = json.loads(file.read_bytes())
-        if metadata["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"{folder} has format version {metadata['format_version']}; "
-                "upgrade teabud_mm to read it"
-            )
-        spec = ModelSpec(**{name: _frozen(metadata[name]) for name in ModelSpec.__annotations__})
-        described = ("backend", "precision", "target", "toolkit_version")
-        bundle = Bundle(folder, spec, *(metadata[name] for name in described))
+        version = metadata["format_version"]
+        if version > FORMAT_VERSION:
+            raise UserError(f"{folder} has format version {version}; upgrade teabud_mm to read it")
+        if version == 1:
+            metadata["output_names"] = msgspec.convert(metadata, ModelSpec).output_names
+        bundle = msgspec.convert(metadata | dict(folder=folder, spec=metadata), Bundle)
         intact = _digest(bundle.model_file) == metadata["sha256"]
     except KeyError as error:
         raise UserError(f"{file} is damaged: {error} is missing") from error
@@ -141,15 +151,3 @@ def read_bundle(path: str | Path) -> Bundle:
 
 def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def _holds(values: object, kind: Any, count: int | None = None) -> bool:
-    return (
-        isinstance(values, tuple)
-        and (len(values) == count if count else len(values) > 0)
-        and all(isinstance(value, kind) for value in values)
-    )

@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from teabud_mm.runtime.bundle import Bundle
+from teabud_mm.runtime.bundle import Bundle, Outputs
 from teabud_mm.runtime.decode import detect
 from teabud_mm.runtime.detector import Detector
 from teabud_mm.runtime.letterbox import read_letterboxed
@@ -50,18 +50,21 @@ def selftest(bundle: Bundle, network: Network) -> list[Agreement]:
     return agreements
 
 
-def _boxes_and_scores(outputs: list[np.ndarray], bundle: Bundle) -> list[np.ndarray]:
+def _boxes_and_scores(outputs: Outputs, bundle: Bundle) -> list[np.ndarray]:
     if bundle.spec.outputs == "end2end":  # Faint boxes come and go, and equal ones change places.
-        best = np.resize(outputs[0][0], (5, 5))
+        best = np.resize(outputs["dets"][0], (5, 5))
         return [np.sort(best[:, :4], 0), best[:, 4]]
-    return [np.concatenate([x.ravel() for x in outputs[start::2]]) for start in (0, 1)]
+    return [
+        np.concatenate([outputs[f"{kind}_{stride}"].ravel() for stride in bundle.spec.strides])
+        for kind in ("boxes", "scores")
+    ]
 
 
 def bench(detector: Detector, photos: Sequence[Path | bytes], rounds: int) -> dict:
-    """Milliseconds of each stage and of a whole call, one picture at a time; then throughput."""
+    """Time each stage with one picture at a time, and then the throughput of a stream."""
     pictures = list(islice(cycle(photos), rounds))
     spec, network = detector.spec, detector.network
-    list(detector.stream(pictures[: 2 * network.lanes]))
+    list(detector.stream(pictures[: 2 * network.max_in_flight]))
     detector(pictures[0])
     seconds = defaultdict(list)
     for picture in pictures:
@@ -80,7 +83,7 @@ def bench(detector: Detector, photos: Sequence[Path | bytes], rounds: int) -> di
     boxes = sum(map(len, detector.stream(pictures)))
     return dict(
         pictures_per_second=rounds / (time.perf_counter() - start),
-        in_flight=network.lanes,
+        in_flight=network.max_in_flight,
         boxes_per_picture=boxes / rounds,
         median_ms={stage: 1000 * float(np.median(times)) for stage, times in seconds.items()},
         p95_ms={stage: 1000 * float(np.percentile(times, 95)) for stage, times in seconds.items()},

@@ -1,32 +1,30 @@
 """From a network's outputs to boxes, in pixels of its input."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from teabud_mm.runtime.bundle import ModelSpec
-from teabud_mm.runtime.detections import Detections, join
+from teabud_mm.instances import Instances, concatenate
+from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.nms import suppress
 
 
-def detect(outputs: Sequence[np.ndarray], spec: ModelSpec, limit: int | None = None) -> Detections:
+def detect(outputs: Outputs, spec: ModelSpec, limit: int | None = None) -> Instances:
     return suppress(decode(outputs, spec), spec.iou, limit)
 
 
-def decode(outputs: Sequence[np.ndarray], spec: ModelSpec) -> Detections:
-    """The candidates that reach the spec's confidence. Only their boxes are worked out."""
+def decode(outputs: Outputs, spec: ModelSpec) -> Instances:
+    """Return the candidates that reach the spec's confidence. Only their boxes are computed."""
     # A score that int8 rounded to zero is no detection, whatever the threshold.
     floor = max(np.float32(spec.confidence), np.finfo(np.float32).tiny)
     if spec.outputs == "end2end":
-        rows, labels = outputs[0][0], outputs[1][0]
-        return Detections(rows[:, :4], rows[:, 4], labels.astype(np.int64))[rows[:, 4] >= floor]
-    levels = zip(outputs[::2], outputs[1::2], spec.strides, strict=True)
-    return join([_decode_level(*level, floor, spec.multi_label) for level in levels])
+        rows, labels = outputs["dets"][0], outputs["labels"][0]
+        return Instances(rows[:, :4], labels.astype(np.int64), rows[:, 4])[rows[:, 4] >= floor]
+    levels = ((outputs[f"boxes_{x}"], outputs[f"scores_{x}"], x) for x in spec.strides)
+    return concatenate([_decode_level(*level, floor, spec.multi_label) for level in levels])
 
 
 def _decode_level(
     logits: np.ndarray, scores: np.ndarray, stride: int, floor: np.floating, multi_label: bool
-) -> Detections:
+) -> Instances:
     """``logits`` are 1, 4 x bins, H, W: a distribution over each side's distance, in cells."""
     _, classes, height, width = scores.shape
     scores = scores.reshape(classes, height * width)
@@ -41,4 +39,4 @@ def _decode_level(
     distance = np.einsum("b,sbn->sn", np.arange(bins, dtype=np.float32), weights) / weights.sum(1)
     centre_xy = np.array(np.divmod(cell, width)[::-1], np.float32) + 0.5
     corners = np.concatenate([centre_xy - distance[:2], centre_xy + distance[2:]])
-    return Detections(corners.T * stride, scores[class_id, cell], class_id)
+    return Instances(corners.T * stride, class_id, scores[class_id, cell])

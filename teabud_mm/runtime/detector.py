@@ -3,18 +3,21 @@
 import copy
 import io
 from collections.abc import Callable, Generator, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import read_scaled, resize
+from teabud_mm.images.decoding import read_scaled
+from teabud_mm.images.geometry import resize
+from teabud_mm.instances import Instances
 from teabud_mm.runtime.bundle import Bundle, read_bundle
 from teabud_mm.runtime.decode import detect
-from teabud_mm.runtime.detections import Detections, Origin, Result
 from teabud_mm.runtime.letterbox import Placement, letterbox, read_letterboxed
 from teabud_mm.runtime.network import Network
+from teabud_mm.runtime.results import Origin, Result
 from teabud_mm.runtime.sources import Frame, Source, open_source
 from teabud_mm.runtime.streams import in_order, newest
 from teabud_mm.runtime.tiles import Tiling, cut, merge_tiles
@@ -33,8 +36,8 @@ def open_network(bundle: Bundle) -> Network:
     return OnnxNetwork(bundle.model_file, bundle.spec)
 
 
-class Detector:
-    """Runs a bundle. Threads may share one.
+class Detector(AbstractContextManager):
+    """Finds objects in photos and frames with a bundle. Several threads may use one detector.
 
     Args:
         model: A bundle's folder.
@@ -43,6 +46,11 @@ class Detector:
         max_detections: By default there is no limit.
         tiling: Cut each photo into tiles, instead of shrinking it to the model's input.
         full_decode: Decode large JPEGs whole, as MMYOLO does, and not at a reduced scale.
+
+    Example:
+        >>> detector = Detector("bundle")
+        >>> found = detector("photo.jpg")
+        >>> print(len(found), found.xyxy, found.confidence, found.class_id)
     """
 
     def __init__(
@@ -71,10 +79,10 @@ class Detector:
         self.max_detections = max_detections
         self.tiling = tiling
         self.full_decode = full_decode
-        self.workers = TILED_AT_ONCE if tiling else self.network.lanes
+        self.workers = TILED_AT_ONCE if tiling else self.network.max_in_flight
 
     def with_confidence(self, confidence: float) -> "Detector":
-        """Another view of the same network."""
+        """Return a detector with another threshold, which shares this one's network."""
         other = copy.copy(self)
         other.spec = replace(self.spec, confidence=float(confidence))
         return other
@@ -107,7 +115,7 @@ class Detector:
             sources = [sources]
         threads = self.workers
         if not isinstance(sources, Source):
-            # Copies, because a caller's loop may read its next frame into the same array.
+            # Arrays are copied, because the caller may read its next frame into the same one.
             frames = (_frame(x.copy() if isinstance(x, np.ndarray) else x) for x in sources)
             outcomes = in_order(self._try, frames, threads, 2 * threads)
         elif sources.live:
@@ -127,9 +135,6 @@ class Detector:
 
     def close(self) -> None:
         self.network.close()
-
-    def __enter__(self) -> "Detector":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -155,7 +160,7 @@ class Detector:
             found = detect(self.network(pixels, alone), self.spec, self.max_detections)
         found = placement.to_photo(found)
         # A box that lay wholly in the padding is clipped to nothing.
-        found = found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1)]
+        found = found[(found.wh > 0).all(1)]
         return Result(
             **vars(found),
             **vars(frame.origin),
@@ -165,7 +170,7 @@ class Detector:
 
     def _detect_in_tiles(
         self, readable: Path | io.BytesIO | np.ndarray, tiling: Tiling
-    ) -> tuple[Detections, Placement]:
+    ) -> tuple[Instances, Placement]:
         if isinstance(readable, np.ndarray):
             photo_wh = (readable.shape[1], readable.shape[0])
             pixels = resize(readable, tiling.scaled(photo_wh))
@@ -174,13 +179,18 @@ class Detector:
         height, width = pixels.shape[:2]
         windows = tiling.windows((width, height), self.spec.size_wh)
 
-        def detect_in(window: np.ndarray) -> Detections:
+        def detect_in(window: np.ndarray) -> Instances:
             tile, placement = cut(pixels, window, self.spec.size_wh)
             found = detect(self.network(tile, alone=False), self.spec, self.max_detections)
             return placement.to_photo(found)
 
         found = merge_tiles(
-            list(in_order(detect_in, windows, self.network.lanes, 2 * self.network.lanes)), windows
+            list(
+                in_order(
+                    detect_in, windows, self.network.max_in_flight, 2 * self.network.max_in_flight
+                )
+            ),
+            windows,
         )
         scale_xy = (width / photo_wh[0], height / photo_wh[1])
         return found[: self.max_detections], Placement(photo_wh, scale_xy, (0, 0))

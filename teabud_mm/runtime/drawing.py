@@ -8,14 +8,16 @@ import cv2
 import numpy as np
 from PIL import ImageColor
 
-from teabud_mm.images import COLOURS, fit_long_side, read_scaled, resize
-from teabud_mm.runtime.detections import Result
+from teabud_mm.images.colours import COLOURS
+from teabud_mm.images.decoding import read_scaled
+from teabud_mm.images.geometry import fit_long_side, resize
+from teabud_mm.runtime.results import Result
 
 LEGIBLE_BOX = 24  # Pixels. A narrower box would be hidden by its caption.
 
 
 def preview(picture: Path | BinaryIO | np.ndarray, long_side: int) -> np.ndarray:
-    """BGR pixels of one's own, no larger than ``long_side``."""
+    """Return a BGR copy of the picture that is no larger than ``long_side``."""
 
     def shrunk(size_wh: tuple[int, int]) -> tuple[int, int]:
         return fit_long_side(size_wh, min(long_side, max(size_wh)))
@@ -30,7 +32,7 @@ def draw(pixels: np.ndarray, result: Result, classes: Sequence[str]) -> np.ndarr
     scale = np.tile(np.divide(pixels.shape[1::-1], result.size_wh), 2)
     weight = max(round(max(pixels.shape) / 800), 1)
     corners = (result.xyxy * scale).round().astype(int).tolist()
-    rows = zip(corners, result.confidence.tolist(), result.class_id.tolist(), strict=True)
+    rows = zip(corners, result.scores.tolist(), result.class_id.tolist(), strict=True)
     for (left, top, right, bottom), confidence, class_id in reversed(list(rows)):
         colour = ImageColor.getrgb(COLOURS[class_id % len(COLOURS)])[::-1]
         cv2.rectangle(pixels, (left, top), (right, bottom), colour, weight)

@@ -1,14 +1,15 @@
 """From a photo to the network's input, and from the network's boxes back to the photo."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import cv2
 import numpy as np
 
-from teabud_mm.images import FILL, fit_size, read_scaled, resize
-from teabud_mm.runtime.detections import Detections
+from teabud_mm.images.decoding import read_scaled
+from teabud_mm.images.geometry import FILL, fit_size, resize
+from teabud_mm.instances import Instances, scale_and_shift
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,10 @@ class Placement:
     scale_xy: tuple[float, float]
     offset_xy: tuple[int, int]
 
-    def to_photo(self, found: Detections) -> Detections:
-        offset, scale, size = np.tile([self.offset_xy, self.scale_xy, self.photo_wh], 2)
-        xyxy = ((found.xyxy - offset) / scale).clip(0, size)
-        return replace(found, xyxy=xyxy.astype(np.float32))
+    def to_photo(self, found: Instances) -> Instances:
+        scale_xy = np.divide(1, self.scale_xy)
+        back = scale_and_shift(scale_xy, -scale_xy * self.offset_xy)
+        return found.transform(back).clip(*self.photo_wh)
 
 
 def read_letterboxed(

@@ -5,14 +5,14 @@ OpenCV's compares each box with every one kept so far, which takes milliseconds 
 
 import numpy as np
 
-from teabud_mm.runtime.detections import Detections
+from teabud_mm.instances import Instances
 
-BLOCK = 4096  # Candidates in one round. It bounds the pairs, should all of them overlap.
+BLOCK = 4096  # Taking this many boxes at a time bounds the memory, even if all overlap.
 
 
-def suppress(found: Detections, iou: float, limit: int | None = None) -> Detections:
+def suppress(found: Instances, iou: float, limit: int | None = None) -> Instances:
     """Drop each box that overlaps a kept, more confident one of its class by more than ``iou``."""
-    order = np.argsort(-found.confidence, kind="stable")
+    order = np.argsort(-found.scores, kind="stable")
     kept = order[:0]
     for start in range(0, len(order), BLOCK):
         rivals = np.concatenate([kept, order[start : start + BLOCK]])
@@ -25,7 +25,7 @@ def suppress(found: Detections, iou: float, limit: int | None = None) -> Detecti
 
 
 def overlapping_pairs(xyxy: np.ndarray, iou: float) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of each two boxes that overlap by more than ``iou``, the lower index first."""
+    """Return each pair of boxes that overlap by more than ``iou``, the lower index first."""
     by_left = np.argsort(xyxy[:, 0])
     left, top, right, bottom = np.ascontiguousarray(xyxy[by_left].T)
     # A box that starts further in than this, across or down, cannot cover enough of the other.
@@ -51,7 +51,7 @@ def overlapping_pairs(xyxy: np.ndarray, iou: float) -> tuple[np.ndarray, np.ndar
 
 
 def survivors(count: int, winner: np.ndarray, loser: np.ndarray) -> np.ndarray:
-    """Which items stay, if each ``winner`` that stays removes its ``loser``, a later item."""
+    """Return a mask of the boxes that NMS keeps. A kept ``winner`` removes its ``loser``."""
     alive = np.ones(count, bool)
     while len(winner):
         threatened = np.zeros(count, bool)

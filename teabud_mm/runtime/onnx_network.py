@@ -8,23 +8,27 @@ import onnxruntime
 
 from teabud_mm.errors import UserError
 from teabud_mm.parallel import usable_cores
-from teabud_mm.runtime.bundle import ModelSpec
+from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.network import Network, normalise
 
 
 class OnnxNetwork(Network):
-    """A lone picture is spread over the cores. Many get one core each, which wastes less."""
+    """Runs a single picture on all cores, and many pictures on one core each, which is faster."""
 
     def __init__(self, model_file: Path, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.lanes = usable_cores()
+        self.max_in_flight = usable_cores()
         self._model = model_file.read_bytes()
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
 
-    def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
-        session = self._session(self.lanes if alone else 1)
-        return session.run(None, {session.get_inputs()[0].name: normalise(pixels, self.spec)})
+    def run(self, pixels: np.ndarray, alone: bool) -> Outputs:
+        session = self._session(self.max_in_flight if alone else 1)
+        names, inputs = (
+            self.spec.output_names,
+            {session.get_inputs()[0].name: normalise(pixels, self.spec)},
+        )
+        return dict(zip(names, session.run(names, inputs), strict=True))
 
     def _session(self, threads: int) -> onnxruntime.InferenceSession:
         with self._opening:

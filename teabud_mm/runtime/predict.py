@@ -11,14 +11,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.files import SHELF_PREFIX, shelve, sole_writer
+from teabud_mm.files import ARCHIVE_PREFIX, archive, lock_folder
 from teabud_mm.runtime.detector import Detector
 from teabud_mm.runtime.sources import open_source
 from teabud_mm.runtime.writers import DRAWN, OUTPUTS, WRITERS
 
 
 @dataclass
-class Tally:
+class Counts:
     pictures: int = 0
     boxes: int = 0
     faults: int = 0
@@ -30,12 +30,12 @@ def predict(
     out: Path,
     save: Sequence[str] = ("jsonl", "drawn"),
     limit: int | None = None,
-) -> Tally:
+) -> Counts:
     """Write the results in the forms that ``save`` names. A damaged file is reported and skipped.
 
     What an earlier call left in ``out`` moves into a subfolder: someone may have edited it.
     """
-    own = [os.path.join(out.resolve(), name) for name in (DRAWN + os.sep, SHELF_PREFIX)]  # noqa: PTH118
+    own = [os.path.join(out.resolve(), name) for name in (DRAWN + os.sep, ARCHIVE_PREFIX)]  # noqa: PTH118
 
     def is_drawn_by_us(path: Path) -> bool:
         return os.path.realpath(path).startswith(tuple(own))
@@ -43,18 +43,18 @@ def predict(
     source = open_source(*sources, skip=is_drawn_by_us)
     if inside := next((x for x in source.files if os.path.realpath(x).startswith(own[0])), None):
         raise UserError(f"{inside} lies where the results go; pass another --out")
-    tally = Tally()
+    counts = Counts()
 
     def report(fault: DataError) -> None:
-        tally.faults += 1
+        counts.faults += 1
         tqdm.write("\n".join(f"skipped {line}" for line in fault.faults), sys.stderr)
 
     with ExitStack() as stack:
         results = islice(stack.enter_context(closing(detector.stream(source, report))), limit)
         first = list(islice(results, 1))  # A camera that does not open leaves ``out`` as it was.
         out.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(sole_writer(out, "--out"))
-        shelve(out, OUTPUTS)
+        stack.enter_context(lock_folder(out, "--out"))
+        archive(out, OUTPUTS)
         writers = [
             stack.enter_context(WRITERS[kind](out, detector.classes, source.files))
             for kind in dict.fromkeys(save)
@@ -63,6 +63,6 @@ def predict(
         for result in tqdm(chain(first, results), total=total, unit=" pictures", disable=None):
             for writer in writers:
                 writer.write(result)
-            tally.pictures += 1
-            tally.boxes += len(result)
-    return tally
+            counts.pictures += 1
+            counts.boxes += len(result)
+    return counts

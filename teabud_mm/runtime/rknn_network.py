@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from teabud_mm.errors import UserError
-from teabud_mm.runtime.bundle import Bundle
+from teabud_mm.runtime.bundle import Bundle, Outputs
 from teabud_mm.runtime.network import Network
 
 # One context on all cores gains little over one core. Chips with a single core take no mask.
@@ -36,9 +36,9 @@ class RknnNetwork(Network):
             raise
         self.cores = len(self._contexts)
         # While one picture is on a core, the next for that core is being prepared.
-        self.lanes = 2 * self.cores
+        self.max_in_flight = 2 * self.cores
 
-    def run(self, pixels: np.ndarray, alone: bool) -> list[np.ndarray]:
+    def run(self, pixels: np.ndarray, alone: bool) -> Outputs:
         if not self._contexts:
             raise UserError("the detector is closed")
         context = self._idle.get()  # First in, first out: successive calls visit every core.
@@ -49,14 +49,17 @@ class RknnNetwork(Network):
         if outputs is None or any(output is None for output in outputs):
             raise UserError("the NPU gave no result; RKNNLite's log above and `dmesg` say why")
         width, height = self.spec.size_wh
-        expected = [
-            (height // stride, width // stride) for stride in self.spec.strides for _ in "bs"
+        # The NPU returns a list, in the order in which the bundle names the outputs.
+        names = self._bundle.output_names
+        cells = [
+            (height // stride, width // stride)
+            for stride in (int(x.rpartition("_")[2]) for x in names)
         ]
-        if [output.shape[2:] for output in outputs] != expected:
+        if [output.shape[2:] for output in outputs] != cells:
             raise UserError(
                 f"the NPU's outputs do not fit the bundle: {[x.shape for x in outputs]}"
             )
-        return outputs
+        return dict(zip(names, outputs, strict=True))
 
     def close(self) -> None:
         while self._contexts:
@@ -95,7 +98,7 @@ class RknnNetwork(Network):
 
 
 def _release(version: str) -> list[int]:
-    """Major and minor: a patch release reads the same models."""
+    """Return the major and minor numbers. A patch release reads the same models."""
     return list(map(int, re.findall(r"\d+", version)[:2]))
 
 

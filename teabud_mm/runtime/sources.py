@@ -1,4 +1,4 @@
-"""What a user may point a detector at, as a run of frames."""
+"""Photos, videos, cameras and streams, each as a sequence of frames."""
 
 import glob
 import os
@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import IMAGE_SUFFIXES, list_files
-from teabud_mm.runtime.detections import Origin
+from teabud_mm.images.finding import IMAGE_SUFFIXES, list_files
+from teabud_mm.runtime.results import Origin
 from teabud_mm.runtime.streams import newest
 
 VIDEO_SUFFIXES = (
@@ -39,7 +39,7 @@ _URL = re.compile(r"([a-z][a-z0-9+]+://)(?:.*@)?([^?#]*)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Frame:
-    """``picture`` is a photo's file, a file's bytes, BGR pixels, or why there are none."""
+    """``picture`` is a photo's path, a file's bytes, BGR pixels, or the error in reading it."""
 
     picture: Path | bytes | np.ndarray | DataError
     origin: Origin

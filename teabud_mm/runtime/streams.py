@@ -33,7 +33,7 @@ def in_order(
 
 
 def newest(items: Iterable[Item]) -> Generator[Item, None, None]:
-    """Run through ``items`` at their own pace, and skip those that were overtaken unseen."""
+    """Read ``items`` in a thread, and yield only the newest each time the caller asks."""
     changed = threading.Condition()
     waiting: dict[str, Any] = {}
 
@@ -86,7 +86,7 @@ def _drained(
 
     thread = threading.Thread(target=drain, daemon=True)
     thread.start()
-    # Also at exit: a thread still inside OpenCV then would abort the process.
+    # This also runs at exit, when a thread that is still inside OpenCV would abort the process.
     stop_once = weakref.finalize(thread, stop)
     try:
         yield

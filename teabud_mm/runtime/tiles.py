@@ -6,8 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from teabud_mm.images import tile_starts
-from teabud_mm.runtime.detections import Detections, join
+from teabud_mm.errors import ConfigError
+from teabud_mm.images.geometry import tile_starts
+from teabud_mm.instances import Instances, concatenate
 from teabud_mm.runtime.letterbox import Placement, pad
 
 SCALES = (0.05, 2.0)
@@ -18,9 +19,14 @@ EDGE = 0.015  # A box this near a seam, as a share of the tile, may be cut off b
 
 @dataclass(frozen=True)
 class Tiling:
-    """The photo is resized by ``scale``, and covered with tiles of the model's input size.
+    """How to cover a photo with tiles of the model's input size.
 
-    Neighbours share at least ``overlap`` of a side.
+    Args:
+        scale: The photo is first resized by this factor.
+        overlap: The least share of a side that neighbouring tiles have in common.
+
+    Example:
+        >>> detector = Detector("bundle", tiling=Tiling(scale=0.5))
     """
 
     scale: float = 1.0
@@ -29,13 +35,13 @@ class Tiling:
     def __post_init__(self) -> None:
         for value, (low, high) in ((self.scale, SCALES), (self.overlap, OVERLAPS)):
             if not low <= value <= high:
-                raise ValueError(f"{self} needs a scale in {SCALES} and an overlap in {OVERLAPS}")
+                raise ConfigError(f"{self} needs a scale in {SCALES} and an overlap in {OVERLAPS}")
 
     def scaled(self, size_wh: tuple[int, int]) -> tuple[int, int]:
         return max(round(size_wh[0] * self.scale), 1), max(round(size_wh[1] * self.scale), 1)
 
     def windows(self, size_wh: tuple[int, int], tile_wh: tuple[int, int]) -> np.ndarray:
-        """The xyxy of each tile."""
+        """Return the xyxy of each tile."""
         starts = (tile_starts(*sides, self.overlap) for sides in zip(size_wh, tile_wh, strict=True))
         corners = np.array(list(product(*starts)))
         return np.hstack([corners, np.minimum(corners + tile_wh, size_wh)])
@@ -49,15 +55,15 @@ def cut(
     return tile, Placement((right - left, bottom - top), (1, 1), offset_xy)
 
 
-def merge_tiles(per_tile: Sequence[Detections], windows: np.ndarray) -> Detections:
-    """One box for each object, from boxes in their tiles' own pixels.
+def merge_tiles(per_tile: Sequence[Instances], windows: np.ndarray) -> Instances:
+    """Return one box for each object, from boxes in their tiles' own pixels.
 
     Boxes are matched between tiles and never within one, so that neighbours both survive.
     An object gets its most confident whole box, or else the extent of its pieces.
     """
-    found = join(per_tile)
+    found = concatenate(per_tile)
     tile = np.repeat(np.arange(len(windows)), list(map(len, per_tile)))
-    order = np.argsort(-found.confidence, kind="stable")
+    order = np.argsort(-found.scores, kind="stable")
     found, tile = found[order], tile[order]
     found = replace(found, xyxy=found.xyxy + np.tile(windows[tile, :2], 2).astype(np.float32))
 
@@ -67,7 +73,7 @@ def merge_tiles(per_tile: Sequence[Detections], windows: np.ndarray) -> Detectio
     xyxy = found.xyxy.copy()
     np.minimum.at(xyxy[:, :2], owner, found.xyxy[:, :2])
     np.maximum.at(xyxy[:, 2:], owner, found.xyxy[:, 2:])
-    # A piece that lies well inside another tile was seen better there, and there it was nothing.
+    # If a cut piece lies well inside another tile, which found nothing there, drop the piece.
     keep = owner == np.arange(len(found))
     pieces = np.flatnonzero(keep & ~whole)
     for interior in interiors:
@@ -80,7 +86,7 @@ def merge_tiles(per_tile: Sequence[Detections], windows: np.ndarray) -> Detectio
 
 
 def _interiors(windows: np.ndarray) -> np.ndarray:
-    """Each window without the strips along its seams. The photo's own border is no seam."""
+    """Return each window without the strips along its seams. The photo's own border is no seam."""
     border = np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
     margin = np.maximum(EDGE * np.tile(windows[:, 2:] - windows[:, :2], 2), 2)
     return windows + np.where(windows == border, -np.inf, margin) * (1, 1, -1, -1)
@@ -100,8 +106,8 @@ def _area(xyxy: np.ndarray) -> np.ndarray:
     return (xyxy[..., 2] - xyxy[..., 0]).clip(0) * (xyxy[..., 3] - xyxy[..., 1]).clip(0)
 
 
-def _matches(found: Detections, tile: np.ndarray, windows: np.ndarray) -> list[tuple[int, int]]:
-    """Pairs of boxes from two tiles that may show one object, the likeliest first."""
+def _matches(found: Instances, tile: np.ndarray, windows: np.ndarray) -> list[tuple[int, int]]:
+    """List pairs of boxes from two tiles that may show one object, the likeliest first."""
     members = np.split(np.argsort(tile), np.bincount(tile, minlength=len(windows)).cumsum())
     scored: list[tuple[float, int, int]] = []
     for first, window in enumerate(windows):
@@ -117,14 +123,14 @@ def _matches(found: Detections, tile: np.ndarray, windows: np.ndarray) -> list[t
             same = (iou > SAME_OBJECT) & (found.class_id[a, None] == found.class_id[b])
             rows, columns = same.nonzero()
             a, b = a[rows], b[columns]
-            # Weighted, so that a faint box does not take the place of a sure one's partner.
-            weight = iou[same] * np.minimum(found.confidence[a], found.confidence[b])
+            # The scores weigh in, so that a faint box cannot take a confident box's partner.
+            weight = iou[same] * np.minimum(found.scores[a], found.scores[b])
             scored += zip((-weight).tolist(), a.tolist(), b.tolist(), strict=True)
     return [(a, b) for _, a, b in sorted(scored)]
 
 
 def _objects(tile: np.ndarray, matches: list[tuple[int, int]]) -> np.ndarray:
-    """For each box, the first box of its object. An object has at most one box in a tile."""
+    """Return the first box of each box's object. An object has at most one box in a tile."""
     owner = list(range(len(tile)))
     boxes = [{own: index} for index, own in enumerate(tile.tolist())]
     for a, b in matches:

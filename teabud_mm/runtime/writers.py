@@ -18,14 +18,14 @@ import numpy as np
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.errors import UserError
 from teabud_mm.parallel import usable_cores
-from teabud_mm.runtime.detections import Result
 from teabud_mm.runtime.drawing import draw, preview
+from teabud_mm.runtime.results import Result
 
 JSON_LINES, BOXES, COUNTS = "predictions.jsonl", "boxes.csv", "counts.csv"
 DRAWN, LABELS = "drawn", "yolo_labels"
 OUTPUTS = (JSON_LINES, BOXES, COUNTS, DRAWN, LABELS)
 DRAWN_SIDE = 1920
-# What a spreadsheet would not leave as it is. The web page uses this too.
+# A spreadsheet would turn these into formulas, numbers or dates. The web page uses this too.
 NOT_TEXT = r"^(\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE+-]*\d%?$)"
 
 
@@ -47,7 +47,7 @@ class Writer(ExitStack):
         raise NotImplementedError
 
     def new_file(self, below: str, result: Result, suffix: str) -> Path:
-        """A file of this source's own, also where a.jpg lies beside a.png or A.jpg."""
+        """Return a path that no other source has, even if a.jpg lies beside a.png or A.jpg."""
         source = Path(os.path.relpath(str(result.source), self._root) if self._root else "live")
         stems = chain([source.stem, source.name], (f"{source.name}~{n}" for n in count(2)))
         paths = (self.folder / below / source.with_name(stem + suffix) for stem in stems)
@@ -84,9 +84,7 @@ class CsvWriter(Writer):
         counts = np.bincount(result.class_id, minlength=len(self.classes))
         self._counts.writerow([*where, len(result), *counts])
         places = np.hstack([(result.xyxy[:, :2] + result.xyxy[:, 2:]) / 2, result.xyxy]).tolist()
-        for class_id, confidence, place in zip(
-            result.class_id, result.confidence, places, strict=True
-        ):
+        for class_id, confidence, place in zip(result.class_id, result.scores, places, strict=True):
             self._boxes.writerow(
                 [*where, self._names[class_id], f"{confidence:.4f}", *(f"{x:.1f}" for x in place)]
             )
@@ -108,7 +106,7 @@ class YoloWriter(Writer):
 
     def write(self, result: Result) -> None:
         suffix = ".txt" if result.frame is None else f"_{result.frame:06d}.txt"
-        lines = format_yolo(result.class_id.tolist(), result.xyxy.tolist(), result.size_wh)
+        lines = format_yolo(result, result.size_wh)
         self.new_file(LABELS, result, suffix).write_text(lines)
 
 

@@ -4,12 +4,12 @@ import pytest
 from mmengine import MessageHub
 from mmengine.optim import build_optim_wrapper
 
+from benchmarks.inputs import detector
 from teabud_mm.cli import main
+from teabud_mm.config.loading import load_config
 from teabud_mm.config_files import CONFIGS, STUDIES
 from teabud_mm.datasets.collate import collate_samples
 from teabud_mm.datasets.dataset import PhotoDataset
-from teabud_mm.engine.config import load_config
-from tests.helpers import detector
 
 # Config, classes, fused and unfused parameters, GFLOPs: from an independent build of each row.
 COUNTS = [

@@ -7,7 +7,7 @@ from PIL import Image
 from teabud_mm.analysis.heatmap import heat
 from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.cli import main
-from teabud_mm.engine.trained import open_checkpoint
+from teabud_mm.inference import open_checkpoint
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ from PIL import Image
 
 from teabud_mm.analysis.study import runs, tables
 from teabud_mm.analysis.study.plan import plan_rows
-from teabud_mm.analysis.study.results import KEYS, Outcome
+from teabud_mm.analysis.study.results import KEYS, RowResult
 from teabud_mm.cli import main
 from teabud_mm.config_files import CONFIGS
 
 
 def outcome(title, *scores):
     size = SimpleNamespace(fused_params=2_582_347, gflops=6.313, size_mb=5.18)
-    return Outcome(title, size, dict.fromkeys(KEYS, np.array(scores)), {})
+    return RowResult(title, size, dict.fromkeys(KEYS, np.array(scores)), {})
 
 
 def test_a_hand_worked_table():

@@ -45,7 +45,7 @@ def test_remembered_labels_are_the_same_and_follow_changes(tmp_path, write, monk
         first.notes,
     )
     for ours, expected in zip(again.images, first.images, strict=True):
-        np.testing.assert_array_equal(ours.ignored_xyxy, expected.ignored_xyxy)
+        np.testing.assert_array_equal(ours.ignored.xyxy, expected.ignored.xyxy)
     assert read_dataset(tmp_path, single_class=True).classes == ("object",)
     write(tmp_path, random_set(1))
     assert as_content(read_dataset(tmp_path)) == random_set(1)
@@ -88,7 +88,7 @@ def test_a_named_dataset_keeps_its_own_splits(tmp_path, monkeypatch):
     labelled = read_dataset("visdrone", splits=None)
     assert as_content(labelled) == random_set(0)
     assert len(labelled.classes) == 10
-    assert labelled.images[0].ignored_xyxy.round().tolist() == [[1, 1, 21, 21]]
+    assert labelled.images[0].ignored.xyxy.round().tolist() == [[1, 1, 21, 21]]
 
 
 def test_difficult_objects_and_crowds_are_not_objects(tmp_path):
@@ -100,14 +100,16 @@ def test_difficult_objects_and_crowds_are_not_objects(tmp_path):
     content["annotations"][0]["iscrowd"] = 1
     save(tmp_path / "voc/coco.json", json.dumps(content))
     for source in (tmp_path / "voc", tmp_path / "voc/coco.json"):
-        counts = [(len(image.xyxy), len(image.ignored_xyxy)) for image in read_train(source)]
+        counts = [
+            (len(image.objects.xyxy), len(image.ignored.xyxy)) for image in read_train(source)
+        ]
         assert counts == [(0, 1), (1, 0)]
 
 
 @pytest.mark.parametrize("gap", [",", ", ", "\t", " "])
 def test_visdrone_rows_as_people_save_them(tmp_path, gap):
     write_photo(tmp_path / "a.jpg", gap.join(["2", "3.0", "1e1", "5", "1", "4.0", "0", "0"]) + ",")
-    assert read_train(tmp_path)[0].xyxy.round(3).tolist() == [[2, 3, 12, 8]]
+    assert read_train(tmp_path)[0].objects.xyxy.round(3).tolist() == [[2, 3, 12, 8]]
 
 
 def test_names_that_look_the_same_are_one_class(tmp_path):
@@ -122,7 +124,7 @@ def test_labels_follow_a_photo_that_was_resized(tmp_path):
         write_photo(tmp_path / "a.jpg").with_suffix(".xml"),
         voc_text([("bud", 100, 50, 200, 100)], (400, 200)),
     )
-    assert read_train(tmp_path)[0].xyxy.tolist() == [[10, 5, 20, 10]]
+    assert read_train(tmp_path)[0].objects.xyxy.tolist() == [[10, 5, 20, 10]]
 
 
 LAUGHS = (
@@ -212,13 +214,16 @@ def test_real_pears_are_the_same_in_yolo_and_coco(real_data):
     by_path = {image.path: image for image in coco}
     assert len(by_path) == len(yolo) == 712
     for image in yolo:
-        np.testing.assert_allclose(by_path[image.path].xyxy, image.xyxy, atol=0.01)
+        np.testing.assert_allclose(by_path[image.path].objects.xyxy, image.objects.xyxy, atol=0.01)
 
 
 def test_real_phone_photos_in_coco(real_data):
     labelled = read_dataset(real_data / "tea_hires_exif")
     assert set(labelled.classes) == {"good", "bad", "more_than_two"}
-    assert (len(labelled.images), sum(len(image.xyxy) for image in labelled.images)) == (4, 60)
+    assert (len(labelled.images), sum(len(image.objects.xyxy) for image in labelled.images)) == (
+        4,
+        60,
+    )
 
 
 def test_real_visdrone(real_data):
@@ -232,7 +237,7 @@ def test_real_visdrone(real_data):
     ]
     others = sum(row[5] == "11" for row in rows)
     assert (
-        sum(len(x.xyxy) + len(x.ignored_xyxy) for x in labelled.images) + others
+        sum(len(x.objects.xyxy) + len(x.ignored.xyxy) for x in labelled.images) + others
         == len(rows)
         == 2460
     )

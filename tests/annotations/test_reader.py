@@ -40,13 +40,13 @@ def listed(labelled):
 )
 def test_labels_as_people_save_them(tmp_path, label):
     (image,) = read_dataset(write_set(tmp_path, label)).splits["train"]
-    np.testing.assert_allclose(image.xyxy, [[10, 5, 30, 15], [8, 3, 12, 7]], atol=1e-5)
-    assert image.class_id.tolist() == [0, 1]
+    np.testing.assert_allclose(image.objects.xyxy, [[10, 5, 30, 15], [8, 3, 12, 7]], atol=1e-5)
+    assert image.objects.class_id.tolist() == [0, 1]
 
 
 def test_a_box_a_little_past_the_edge_is_clipped(tmp_path):
     (image,) = read_dataset(write_set(tmp_path, "0 0.95 0.5 0.2 1.02")).splits["train"]
-    assert image.xyxy.tolist() == [[34, 0, 40, 20]]
+    assert image.objects.xyxy.tolist() == [[34, 0, 40, 20]]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_folders_without_a_yaml(tmp_path, train, val):
     (root / "classes.txt").write_text("芽\r\nold leaf\r\n\r\n", "utf-8-sig")
     labelled = read_dataset(root)
     assert listed(labelled) == dict(train=["a.1.JPG", "unlabelled.jpg"], val=["b.png"])
-    assert [len(image.xyxy) for image in labelled.splits["train"]] == [2, 0]
+    assert [len(image.objects.xyxy) for image in labelled.splits["train"]] == [2, 0]
     assert labelled.classes == ("芽", "old leaf")
     assert labelled.folders == {root}
 
@@ -197,7 +197,7 @@ def test_classes_are_matched_by_name_or_merged(tmp_path):
 
     def read(**options):
         labelled = read_dataset(tmp_path, **options)
-        return labelled.classes, labelled.splits["train"][0].class_id.tolist()
+        return labelled.classes, labelled.splits["train"][0].objects.class_id.tolist()
 
     assert read(classes=["leaf", "stem", "bud"]) == (("leaf", "stem", "bud"), [2, 0])
     assert read(single_class=True) == (("object",), [0, 0])
@@ -219,4 +219,4 @@ def test_classes_are_matched_by_name_or_merged(tmp_path):
 def test_real_sets_load_as_they_lie(real_data, data, images, boxes):
     splits = read_dataset(real_data / data).splits.values()
     assert [len(split) for split in splits] == images
-    assert sum(len(image.xyxy) for split in splits for image in split) == boxes
+    assert sum(len(image.objects.xyxy) for split in splits for image in split) == boxes

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from teabud_mm.annotations import derive, read_dataset
-from teabud_mm.annotations.holdout import deal
+from teabud_mm.annotations.holdout import assign_groups
 from teabud_mm.annotations.split import split_dataset
 from teabud_mm.annotations.synthetic import write_synthetic_set
 from teabud_mm.cli import main
 from teabud_mm.errors import UserError
+from teabud_mm.instances import Instances
 from tests.annotations import writers
 from tests.helpers import snapshot, write_photo
 
@@ -32,9 +33,9 @@ def bushes(tmp_path):
 def test_dealing_keeps_to_the_ratios(seed):
     sizes = np.random.default_rng(seed).integers(1, 8, 150)
     ratios = dict(train=7, val=1, test=2)
-    dealt = np.array(deal(sizes.tolist(), ratios))
+    assigned = np.array(assign_groups(sizes.tolist(), ratios))
     for split, ratio in ratios.items():
-        assert sizes[dealt == split].sum() == pytest.approx(sizes.sum() * ratio / 10, abs=12)
+        assert sizes[assigned == split].sum() == pytest.approx(sizes.sum() * ratio / 10, abs=12)
 
 
 def test_the_seed_decides_and_the_source_is_untouched(bushes, tmp_path):
@@ -112,7 +113,7 @@ def test_a_split_of_any_format_has_the_same_labels(tmp_path, write):
     assert result.classes == source.classes
     source_labels, labels = (
         {
-            x.path: (x.xyxy.tolist(), x.class_id.tolist(), x.ignored_xyxy.tolist())
+            x.path: (x.objects.xyxy.tolist(), x.objects.class_id.tolist(), x.ignored.xyxy.tolist())
             for x in own.images
         }
         for own in (source, result)
@@ -152,7 +153,7 @@ def test_tiles_and_variants_keep_boxes_on_their_pixels(tmp_path, seed):
     for image in labelled.images:
         bright = cv2.imread(str(image.path), cv2.IMREAD_GRAYSCALE) > 80
         assert bright.shape == (128, 128)
-        for x1, y1, x2, y2 in image.xyxy.round().astype(int):
+        for x1, y1, x2, y2 in image.objects.xyxy.round().astype(int):
             assert bright[y1:y2, x1:x2].mean() > 0.95
             bright[max(y1 - 1, 0) : y2 + 1, max(x1 - 1, 0) : x2 + 1] = False
         assert not bright[13:-13, 13:-13].any(), "only slivers at the edge may go unlabelled"
@@ -160,9 +161,9 @@ def test_tiles_and_variants_keep_boxes_on_their_pixels(tmp_path, seed):
 
 def test_tiles_cover_the_photo_and_keep_a_box_on_a_seam_whole():
     view = derive.View(
-        "a", np.zeros((100, 250, 3)), np.array([[90.0, 10, 110, 30]]), np.zeros(1, int)
+        "a", np.zeros((100, 250, 3)), Instances(np.array([[90.0, 10, 110, 30]]), np.zeros(1, int))
     )
-    tiles = {tile.name: tile.xyxy.tolist() for tile in derive.tiles(view, 100, 0.2)}
+    tiles = {tile.name: tile.objects.xyxy.tolist() for tile in derive.tiles(view, 100, 0.2)}
     assert tiles == dict(a_0_0=[[90, 10, 100, 30]], a_75_0=[[15, 10, 35, 30]], a_150_0=[])
 
 

@@ -5,7 +5,8 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from tests.helpers import random_boxes, write_photo
+from benchmarks.inputs import random_boxes
+from tests.helpers import write_photo
 
 NAMES = ["car", "van", "bus"]
 VISDRONE_CATEGORY = dict(car=4, van=5, bus=9)
@@ -32,7 +33,7 @@ def as_content(labelled):
                 sorted(
                     (labelled.classes[class_id], *box)
                     for class_id, box in zip(
-                        image.class_id, image.xyxy.round(2).tolist(), strict=True
+                        image.objects.class_id, image.objects.xyxy.round(2).tolist(), strict=True
                     )
                 ),
             )

@@ -13,11 +13,11 @@ from mmengine.registry import init_default_scope
 from PIL import Image
 
 from teabud_mm.annotations import read_dataset
+from teabud_mm.config.loading import load_config
 from teabud_mm.datasets import cache
 from teabud_mm.datasets.dataset import PhotoDataset
-from teabud_mm.engine.config import load_config
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import decode
+from teabud_mm.images.decoding import decode
 from tests.helpers import write_photo
 
 # Fills the cache slowly, and prints each photo that it decodes.

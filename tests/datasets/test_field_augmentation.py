@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from teabud_mm.datasets.mosaic import MosaicAffine
+from teabud_mm.instances import Instances
 
 SIDE = 64
 
@@ -13,7 +14,7 @@ def samples(**options):
     dataset = SimpleNamespace(cache=SimpleNamespace(long_side=SIDE))
     image = np.full((SIDE, SIDE, 3), 100, np.uint8)
     image[4:10, 8:28] = 255
-    photo = dict(img=image, xyxy=np.array([[8.0, 4, 28, 10]]), class_id=np.zeros(1, int))
+    photo = dict(img=image, objects=Instances(np.array([[8.0, 4, 28, 10]]), np.zeros(1, int)))
     photo.update(scale_factor=(1, 1), mosaic=False, dataset=dataset)
     return [transform(dict(photo, rng=np.random.default_rng(seed))) for seed in range(80)]
 
@@ -22,8 +23,8 @@ def test_turning_gives_eight_orientations_and_the_box_follows():
     seen = set()
     for sample in samples(turn=True):
         y, x = np.nonzero(sample["img"][..., 0] == 255)
-        assert sample["xyxy"].tolist() == [[x.min(), y.min(), x.max() + 1, y.max() + 1]]
-        seen.add(tuple(sample["xyxy"][0]))
+        assert sample["objects"].xyxy.tolist() == [[x.min(), y.min(), x.max() + 1, y.max() + 1]]
+        seen.add(tuple(sample["objects"].xyxy[0]))
     assert len(seen) == 8
 
 

@@ -10,11 +10,12 @@ from scipy.stats import ks_2samp
 from ultralytics.cfg import get_cfg
 from ultralytics.data import YOLODataset
 
+from benchmarks.inputs import random_boxes
 from teabud_mm.datasets.collate import collate_samples
 from teabud_mm.datasets.dataset import PhotoDataset
 from teabud_mm.datasets.mosaic import around_centre, render
+from teabud_mm.instances import Instances
 from teabud_mm.models.colour import scale_hsv
-from tests.helpers import random_boxes
 
 SIDE = 160
 SHAPES = [(160, 160), (106, 160), (160, 120), (90, 160)]
@@ -23,7 +24,7 @@ SHAPES = [(160, 160), (106, 160), (160, 120), (90, 160)]
 def smooth_photo(rng, height, width):
     image = cv2.resize(rng.integers(256, size=(6, 6, 3), dtype=np.uint8), (width, height))
     xyxy = random_boxes(rng, 8, np.array([width, height]), (3, 50))
-    return dict(img=image, xyxy=xyxy, class_id=np.zeros(8, int), scale_factor=(1, 1))
+    return dict(img=image, objects=Instances(xyxy, np.zeros(8, int)), scale_factor=(1, 1))
 
 
 def through_a_canvas(tiles, zoom, middle_xy):
@@ -36,7 +37,7 @@ def through_a_canvas(tiles, zoom, middle_xy):
     matrix = np.column_stack([np.eye(2) * zoom, shift + (zoom - 1) / 2])  # Between pixel centres.
     canvas = padded[SIDE:-SIDE, SIDE:-SIDE]
     image = cv2.warpAffine(canvas, matrix, (SIDE, SIDE), borderValue=(114,) * 3)
-    boxes = np.concatenate([photo["xyxy"] + (left, top) * 2 for photo, left, top in tiles])
+    boxes = np.concatenate([photo["objects"].xyxy + (left, top) * 2 for photo, left, top in tiles])
     whole = boxes.clip(0, 2 * SIDE) * zoom + np.tile(shift, 2)
     return image, whole, whole.clip(0, SIDE)
 
@@ -46,10 +47,11 @@ def test_equals_a_canvas_and_a_warp(seed):
     rng = np.random.default_rng(seed)
     photos = [smooth_photo(rng, *shape) for shape in SHAPES]
     for index, photo in enumerate(photos):
-        photo["class_id"] = np.arange(8) + 8 * index
+        photo["objects"].class_id[:] = np.arange(8) + 8 * index
     tiles = around_centre(photos, *rng.integers(SIDE // 2, SIDE * 3 // 2, 2).tolist())
     zoom, middle = rng.uniform(0.5, 1.5), rng.uniform(0.4, 0.6, 2) * SIDE
-    image, xyxy, kept = render(tiles, 2 * SIDE, zoom, middle.tolist(), SIDE)
+    image, objects = render(tiles, 2 * SIDE, zoom, middle.tolist(), SIDE)
+    xyxy, kept = objects.xyxy, objects.class_id
     expected_image, whole, expected = through_a_canvas(tiles, zoom, middle)
 
     assert np.abs(image.astype(int) - expected_image).mean() < 3
@@ -100,7 +102,7 @@ def test_boxes_stay_on_their_pixels(rectangles, mosaic):
     checked = 0
     for sample in our_samples(rectangles, mosaic, epochs=4):
         white = sample["img"].min(2) > 160
-        for x1, y1, x2, y2 in sample["xyxy"].round().astype(int):
+        for x1, y1, x2, y2 in sample["objects"].xyxy.round().astype(int):
             if min(x2 - x1, y2 - y1) > 6 and min(x1, y1) > 2 and max(x2, y2) < SIDE - 2:
                 assert white[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1].all()
                 assert not white[(y1 + y2) // 2, [x1 - 2, x2 + 1]].any()
@@ -134,7 +136,7 @@ def test_same_distribution_as_ultralytics(rectangles, mosaic):
     for sample in our_samples(rectangles, mosaic, epochs=40):
         batch = collate_samples([sample])
         bgr = scale_hsv(batch["inputs"], batch["data_samples"]["hsv_gains"])[0].numpy()
-        xyxy = sample["xyxy"] / SIDE
+        xyxy = sample["objects"].xyxy / SIDE
         xywh = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]])
         ours.append(describe(bgr[::-1], xywh))
     p_values = ks_2samp(np.array(ours), np.array(expected)).pvalue

@@ -12,12 +12,13 @@ from mmdeploy.apis import build_task_processor, inference_model, torch2onnx
 from mmdeploy.utils import load_config
 from mmdet.apis import inference_detector, init_detector
 
+from benchmarks.inputs import detector
+from teabud_mm.checkpoints.format import read_checkpoint, write_checkpoint
 from teabud_mm.cli import main
 from teabud_mm.config_files import DEPLOY_CONFIGS, find_config
-from teabud_mm.engine.checkpoint import read_checkpoint, write_checkpoint
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import read_bundle
-from tests.helpers import assert_same_boxes, columns, detector, snapshot, write_canopy
+from tests.helpers import assert_same_boxes, columns, snapshot, write_canopy
 
 MODELS = ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"]
 
@@ -68,7 +69,7 @@ def test_a_dynamic_model_takes_other_sizes_and_batches(trained, deployed, photos
 
 
 def test_end_to_end_keeps_as_many_boxes_of_as_many_classes_as_the_model(tiny_run, photos, tmp_path):
-    checkpoint = read_checkpoint(tiny_run / "best.pth")
+    checkpoint = read_checkpoint(tiny_run / "best.pth").to_dict()
     weights = detector("yolo11n", classes=2).state_dict()
     for level in range(3):  # Every cell fires for class 1, with a box too small to meet another.
         weights[f"bbox_head.head_module.cls_preds.{level}.2.bias"][:] = torch.tensor([-20, 3])
@@ -123,7 +124,7 @@ def test_the_report_agrees_with_the_runners_scores(trained, deployed, kind):
 
 
 def test_without_its_photos_a_checkpoint_converts_to_float_only(tiny_run, tmp_path, capsys):
-    checkpoint = read_checkpoint(tiny_run / "best.pth")
+    checkpoint = read_checkpoint(tiny_run / "best.pth").to_dict()
     checkpoint["meta"]["settings"]["data"] = str(tmp_path / "gone")
     write_checkpoint(checkpoint, tmp_path / "moved.pth")
     rest = ["yolo_lmtb", str(tmp_path / "moved.pth"), "--work-dir", str(tmp_path / "out")]

@@ -8,6 +8,7 @@ from mmdeploy.core import patch_model
 from torch import nn
 
 import teabud_mm.deploy.plugin  # noqa: F401
+from benchmarks.inputs import detector
 from teabud_mm.deploy.rewriters.gates import pooled_max, pooled_mean
 from teabud_mm.deploy.rewriters.merca import pooling_matrix, resizing_matrix
 from teabud_mm.models import layers
@@ -15,7 +16,6 @@ from teabud_mm.models.backbone import STAGES, YOLO11Backbone
 from teabud_mm.models.layers.merca import GRID_SIZES
 from teabud_mm.models.layers.psa import SelfAttention
 from teabud_mm.models.necks.graph import Node
-from tests.helpers import detector
 
 C3K2 = dict(type="teabud_mm.C3k2")
 

@@ -91,13 +91,13 @@ def test_a_loss_over_the_tolerance_tries_float16_then_fails_and_keeps_the_earlie
 ):
     out = shutil.copytree(deployed("onnxruntime_raw"), tmp_path / "out")
     before = {path: time for path, time in snapshot(out).items() if path.suffix}
-    float16_ops = []
+    float16_ops, run = [], simulator.SimulatedNetwork.run
 
     def blinded(self, pixels, alone):
         float16_ops.append(sum(layer.type == "FLOAT16" for layer in self.simulator.layers))
-        return self.simulator(pixels // 64)
+        return run(self, pixels // 64, alone)
 
-    monkeypatch.setattr(job._Simulated, "run", blinded)
+    monkeypatch.setattr(simulator.SimulatedNetwork, "run", blinded)
     options = ["--cfg-options", "backend_config.quantization_config.fallbacks=[_preds]"]
     command = ["deploy", "rknn_int8", "yolo11n", str(trained("yolo11n")), "--work-dir", str(out)]
     assert main([*command, *options]) == 2

@@ -6,9 +6,9 @@ import pytest
 import torch
 from mmengine import Config
 
+from teabud_mm.checkpoints.format import read_checkpoint, write_checkpoint
 from teabud_mm.cli import main
-from teabud_mm.engine.checkpoint import read_checkpoint, write_checkpoint
-from teabud_mm.engine.config import write_config
+from teabud_mm.config.loading import write_config
 from teabud_mm.errors import UserError
 
 
@@ -61,7 +61,7 @@ def test_torchscript_and_the_old_format_never_reach_torch(tmp_path, monkeypatch)
 
 
 def test_code_and_types_named_in_a_checkpoint_are_never_used(tiny_run, tiny_set, tmp_path):
-    checkpoint = read_checkpoint(tiny_run / "last.pth")
+    checkpoint = read_checkpoint(tiny_run / "last.pth").to_dict()
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     checkpoint["meta"].update(cfg=code, config=code)
     checkpoint["meta"]["model"] = dict(type="builtins.open", file=str(tmp_path / "ran"), mode="w")
@@ -87,7 +87,7 @@ def test_names_stay_text_in_a_written_config(tmp_path):
     ],
 )
 def test_foreign_checkpoints_are_refused(tiny_run, tmp_path, change, cause):
-    checkpoint = read_checkpoint(tiny_run / "best.pth")
+    checkpoint = read_checkpoint(tiny_run / "best.pth").to_dict()
     change(checkpoint)
     torch.save(checkpoint, tmp_path / "other.pth")
     with pytest.raises(UserError, match=cause):
@@ -109,5 +109,5 @@ def test_a_full_disk_leaves_the_old_checkpoint(tiny_run, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match=r"No space left.*last\.pth"):
         write_checkpoint(dict(meta={}), tmp_path / "last.pth")
-    assert read_checkpoint(tmp_path / "last.pth")["meta"]["epoch"] == 2
+    assert read_checkpoint(tmp_path / "last.pth").to_dict()["meta"]["epoch"] == 2
     assert [path.name for path in tmp_path.iterdir()] == ["last.pth"]

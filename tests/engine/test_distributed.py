@@ -14,8 +14,8 @@ import pytest
 import torch
 
 from teabud_mm.annotations.synthetic import write_synthetic_set
+from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.engine import jobs
-from teabud_mm.engine.checkpoint import read_checkpoint
 
 SCRIPT = Path(__file__).parents[2] / "tools/dist_train.sh"
 
@@ -50,7 +50,9 @@ def test_two_processes_give_the_gradients_and_scores_of_one(uneven_set, trained,
     ]
     assert launch(*arguments, TEABUD_CACHE_DIR=str(tmp_path / "cold")).wait(300) == 0
 
-    one, two = (read_checkpoint(tmp_path / x / "last.pth")["training"] for x in ("one", "two"))
+    one, two = (
+        read_checkpoint(tmp_path / x / "last.pth").to_dict()["training"] for x in ("one", "two")
+    )
     gradients = [
         torch.cat([x.flatten() for x in run["optim_wrapper"]["gradients"]]) for run in (one, two)
     ]
@@ -87,7 +89,7 @@ def test_killing_one_rank_ends_the_job_and_resume_goes_on(uneven_set, tmp_path):
     finally:
         job.terminate()
     assert not ranks["0"].is_running()
-    stopped = read_checkpoint(tmp_path / "last.pth")
+    stopped = read_checkpoint(tmp_path / "last.pth").to_dict()
     epoch = stopped["meta"]["epoch"]
     assert launch(*arguments, "--epochs", epoch + 1).wait(300) == 0
     history = list(csv.DictReader((tmp_path / "history.csv").read_text().splitlines()))

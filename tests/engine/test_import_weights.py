@@ -6,13 +6,13 @@ import torch
 from mmengine.logging import HistoryBuffer
 from ultralytics.nn.tasks import DetectionModel
 
+from benchmarks.inputs import detector
+from teabud_mm.checkpoints.weights import start_from
 from teabud_mm.cli import main
-from teabud_mm.engine.starting_weights import start_from
-from teabud_mm.engine.trained import open_checkpoint
 from teabud_mm.errors import UserError
+from teabud_mm.inference import open_checkpoint
 from teabud_mm.runtime.decode import decode
 from tests.deploy.test_rewriters import disturbed
-from tests.helpers import detector
 
 
 def saved_peer(path, name="yolo11n", change=lambda model: None, **extra):

@@ -4,8 +4,9 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.inputs import detector
 from teabud_mm.engine.optimizer import RecipeOptimConstructor
-from tests.helpers import detector, needs_cpu_float16
+from tests.helpers import needs_cpu_float16
 
 AMP_DEVICES = [(), pytest.param(("cpu",), marks=needs_cpu_float16)]
 

@@ -1,13 +1,16 @@
 import pytest
 import torch
 
+from teabud_mm.checkpoints.format import read_checkpoint, write_checkpoint
 from teabud_mm.cli import main
-from teabud_mm.engine.checkpoint import read_checkpoint, write_checkpoint
-from teabud_mm.engine.trained import open_checkpoint
+from teabud_mm.inference import open_checkpoint
 
 
 def test_a_published_checkpoint_is_the_same_model_without_the_authors_paths(tiny_run, tmp_path):
-    source, target = read_checkpoint(tiny_run / "last.pth"), tmp_path / "new" / "shared.pth"
+    source, target = (
+        read_checkpoint(tiny_run / "last.pth").to_dict(),
+        tmp_path / "new" / "shared.pth",
+    )
     source["meta"]["settings"]["data"] = "/home/secret/photos"
     source["meta"]["model"]["backbone"]["init_cfg"] = dict(checkpoint="/home/secret/start.pth")
     write_checkpoint(source, tmp_path / "own.pth")
@@ -32,7 +35,7 @@ def test_a_published_checkpoint_is_the_same_model_without_the_authors_paths(tiny
     ],
 )
 def test_a_refusal_writes_nothing(tiny_run, tmp_path, capsys, target, options, cause):
-    source = read_checkpoint(tiny_run / "best.pth")
+    source = read_checkpoint(tiny_run / "best.pth").to_dict()
     source["state_dict"]["backbone.stem.bn.running_var"][0] = 70_000
     write_checkpoint(source, tmp_path / "own.pth")
     before = (tmp_path / "own.pth").read_bytes()

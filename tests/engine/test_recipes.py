@@ -1,7 +1,7 @@
 import pytest
 
+from teabud_mm.config.loading import load_config
 from teabud_mm.config_files import CONFIGS
-from teabud_mm.engine.config import load_config
 
 
 def training(cfg):

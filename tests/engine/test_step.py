@@ -8,11 +8,11 @@ import torch
 from mmengine.optim import build_optim_wrapper
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchmarks.inputs import detector, random_boxes
+from teabud_mm.config.loading import load_config
 from teabud_mm.engine import capture, jobs
-from teabud_mm.engine.config import load_config
-from teabud_mm.engine.hooks import ProgressHook
-from teabud_mm.models.targets import lay_out
-from tests.helpers import detector, random_boxes
+from teabud_mm.engine.hooks import CheckpointHook
+from teabud_mm.models.targets import build_targets
 
 MODELS = ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"]
 
@@ -49,7 +49,7 @@ def test_the_optimizer_and_hooks_read_nothing_between_log_lines(tiny_set, tmp_pa
         torch.Tensor, "tolist", lambda x: (x.is_shared() or reads.append(x), tolist(x))[1]
     )
     monkeypatch.setattr(
-        ProgressHook, "before_train_iter", lambda *_, **__: at_each_step.append(len(reads))
+        CheckpointHook, "before_train_iter", lambda *_, **__: at_each_step.append(len(reads))
     )
     with Watch():
         jobs.train(
@@ -67,7 +67,7 @@ def test_network_and_loss_trace_as_one_graph_that_other_labels_reuse(name):
     levels = [(stride, 64 // stride, 64 // stride) for stride in head.featmap_strides]
 
     def step(images, targets):
-        return head.sum_losses(*head(model.extract_feat(images)), targets)
+        return head.sum_losses(targets, *head(model.extract_feat(images)))
 
     torch._dynamo.reset()
     traced = torch.compile(
@@ -75,7 +75,7 @@ def test_network_and_loss_trace_as_one_graph_that_other_labels_reuse(name):
     )
     for seed, count in enumerate((0, 7, 30)):
         padded, plain = (
-            lay_out(rows(seed, count), levels, images.device, x) for x in (True, False)
+            build_targets(rows(seed, count), levels, images.device, x) for x in (True, False)
         )
         torch.testing.assert_close(traced(images, padded), step(images, plain))
     assert len(graphs) == 1

@@ -14,14 +14,16 @@ from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.registry import RUNNERS
 
+from teabud_mm.annotations import read_dataset
+from teabud_mm.checkpoints.format import read_checkpoint
+from teabud_mm.config.loading import load_config
+from teabud_mm.config.resolving import resolve
 from teabud_mm.engine import jobs
-from teabud_mm.engine.checkpoint import read_checkpoint
-from teabud_mm.engine.config import load_config, resolve
 from teabud_mm.engine.optim_wrapper import DivergedError
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import RUN_FILES
 from teabud_mm.errors import UserError
-from teabud_mm.files import sole_writer
+from teabud_mm.files import lock_folder
 from tests.helpers import snapshot, write_photo
 
 TRAIN = Path(__file__).parents[2] / "tools" / "train.py"
@@ -66,12 +68,14 @@ def test_resume_after_kill_9_equals_an_unbroken_run(tiny_set, tmp_path):
         while run.poll() is None and not (killed / "last.pth").exists():
             time.sleep(0.01)
         run.send_signal(signal.SIGKILL)
-    assert read_checkpoint(killed / "last.pth")["meta"]["epoch"] < 4
+    assert read_checkpoint(killed / "last.pth").to_dict()["meta"]["epoch"] < 4
     subprocess.run([*command, "--resume"], check=True)
     subprocess.run([*command, *settings, "--work-dir", unbroken], check=True)
 
     assert history(killed) == history(unbroken)
-    ours, expected = (read_checkpoint(folder / "last.pth") for folder in (killed, unbroken))
+    ours, expected = (
+        read_checkpoint(folder / "last.pth").to_dict() for folder in (killed, unbroken)
+    )
     assert ours["meta"]["epoch"] == 6
     assert ours["training"]["ema_updates"] == expected["training"]["ema_updates"] < 18
     torch.testing.assert_close(ours["state_dict"], expected["state_dict"], rtol=0, atol=0)
@@ -106,7 +110,7 @@ def test_the_average_follows_optimizer_steps_and_is_what_gets_validated(tiny_set
     runner, follow = make_runner(tiny_set, tmp_path, options, epochs=2), Follow()
     runner.register_hook(follow)
     runner.train()
-    last = read_checkpoint(tmp_path / "last.pth")
+    last = read_checkpoint(tmp_path / "last.pth").to_dict()
     assert follow.steps == 3
     assert follow.validated == last["state_dict"][name].item() == pytest.approx(follow.average)
     assert last["training"]["weights"][name].item() == follow.previous != follow.validated
@@ -122,7 +126,7 @@ def test_a_non_finite_loss_stops_and_leaves_the_last_good_checkpoint(tiny_set, t
     runner.register_hook(Poison())
     with pytest.raises(DivergedError, match="the loss is not finite"):
         runner.train()
-    last = read_checkpoint(tmp_path / "last.pth")
+    last = read_checkpoint(tmp_path / "last.pth").to_dict()
     assert last["meta"]["epoch"] == 1
     assert all(tensor.isfinite().all() for tensor in last["state_dict"].values())
 
@@ -137,7 +141,7 @@ def test_the_best_epoch_is_kept_and_a_stalled_run_stops(tiny_set, tmp_path):
     runner.register_hook(Script())
     runner.train()
     assert len(history(tmp_path)) == 4
-    assert read_checkpoint(tmp_path / "best.pth")["meta"]["epoch"] == 2
+    assert read_checkpoint(tmp_path / "best.pth").to_dict()["meta"]["epoch"] == 2
 
 
 def test_a_second_run_keeps_the_first(tiny_run, tiny_set, tmp_path):
@@ -150,7 +154,7 @@ def test_a_second_run_keeps_the_first(tiny_run, tiny_set, tmp_path):
     assert all((shelf / name).read_bytes() == (tiny_run / name).read_bytes() for name in RUN_FILES)
     assert snapshot(tiny_set.parent) == data_before
     stems = [
-        read_checkpoint(x / "best.pth")["state_dict"]["backbone.stem.conv.weight"]
+        read_checkpoint(x / "best.pth").to_dict()["state_dict"]["backbone.stem.conv.weight"]
         for x in (folder, shelf)
     ]
     torch.testing.assert_close(*stems, atol=0.01, rtol=0)
@@ -171,7 +175,7 @@ def test_unsafe_work_folders_are_refused(tiny_set, tmp_path):
     with pytest.raises(UserError, match="inside the dataset's folder"):
         make_runner(tiny_set, tiny_set.parent / "work_dirs/run")
     assert not (tiny_set.parent / "work_dirs").exists()
-    with sole_writer(tmp_path), pytest.raises(UserError, match="another run"):
+    with lock_folder(tmp_path), pytest.raises(UserError, match="another run"):
         make_runner(tiny_set, tmp_path).train()
 
 
@@ -182,7 +186,8 @@ def test_resolve_spreads_each_value(tmp_path):
     for split in ("train", "val"):
         write_photo(tmp_path / split / "a.jpg", crowd)
     options = {"train_cfg.max_epochs": 7}
-    cfg, _ = resolve(load_config("tsf_net", options, data=str(tmp_path), imgsz=96, recipe="quick"))
+    cfg = load_config("tsf_net", options, data=str(tmp_path), imgsz=96, recipe="quick")
+    cfg = resolve(cfg, read_dataset(tmp_path))
     assert "640" not in cfg.pretty_text.replace(str(tmp_path), "")
     assert cfg.model.bbox_head.head_module.num_classes == 3
     assert cfg.model.test_cfg.max_per_img == 800

@@ -12,19 +12,21 @@ from pycocotools.cocoeval import COCOeval
 from ultralytics.engine.validator import BaseValidator
 from ultralytics.utils.metrics import ap_per_class, box_iou
 
+from benchmarks.inputs import random_boxes
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.evaluation.report import Report
 from teabud_mm.evaluation.results import ImageResult
 from teabud_mm.evaluation.visdrone import outside_ignored_regions
-from tests.helpers import random_boxes, write_photo
+from teabud_mm.instances import Instances
+from tests.helpers import write_photo
 
 
 def result(truth, found, confidence, truth_class=None, found_class=None, path=Path("a.jpg")):
     truth, found = (np.array(boxes, np.float32).reshape(-1, 4) for boxes in (truth, found))
     truth_class = np.zeros(len(truth), int) if truth_class is None else np.array(truth_class)
     found_class = np.zeros(len(found), int) if found_class is None else np.array(found_class)
-    image = LabelledImage(path, (640, 640), truth, truth_class)
-    return ImageResult(image, found, np.array(confidence, np.float32), found_class)
+    image = LabelledImage(path, (640, 640), Instances(truth, truth_class))
+    return ImageResult(image, Instances(found, found_class, np.array(confidence, np.float32)))
 
 
 def grid(count):
@@ -81,13 +83,13 @@ def test_equals_ultralytics_8_3(seed):
     correct = [
         BaseValidator.match_predictions(
             validator,
-            torch.tensor(r.class_id),
-            torch.tensor(r.truth.class_id),
-            box_iou(torch.tensor(r.truth.xyxy), torch.tensor(r.xyxy)),
+            torch.tensor(r.found.class_id),
+            torch.tensor(r.truth.objects.class_id),
+            box_iou(torch.tensor(r.truth.objects.xyxy), torch.tensor(r.found.xyxy)),
         ).numpy()
         for r in results
     ]
-    columns = [(r.confidence, r.class_id, r.truth.class_id) for r in results]
+    columns = [(r.found.confidence, r.found.class_id, r.truth.objects.class_id) for r in results]
     expected = ap_per_class(np.vstack(correct), *map(np.concatenate, zip(*columns, strict=True)))
     scores = Report(results, "abcd").papers
     np.testing.assert_allclose(scores.precision[:3], expected[2], atol=1e-6)
@@ -121,8 +123,8 @@ def test_pycocotools_gives_the_same_scores_from_the_written_files(tmp_path, seed
 
 
 def ignoring(base, boxes, class_id):
-    ignored = dict(ignored_xyxy=np.array(boxes, np.float32), ignored_class_id=np.array(class_id))
-    return replace(base, truth=replace(base.truth, **ignored))
+    ignored = Instances(np.array(boxes, np.float32), np.array(class_id))
+    return replace(base, truth=replace(base.truth, ignored=ignored))
 
 
 def test_visdrone_rule_by_hand():
@@ -154,7 +156,11 @@ def test_visdrone_rule_equals_a_pixel_mask(seed):
     outside = outside_ignored_regions(
         ignoring(result(boxes, boxes, np.ones(200)), regions, [-1] * 9)
     )
-    assert outside.xyxy.tolist() == outside.truth.xyxy.tolist() == boxes[shares < 0.5].tolist()
+    assert (
+        outside.found.xyxy.tolist()
+        == outside.truth.objects.xyxy.tolist()
+        == boxes[shares < 0.5].tolist()
+    )
 
 
 def test_a_detection_in_a_crowd_is_neither_right_nor_wrong():

@@ -8,10 +8,10 @@ import torch
 from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel
 
+from benchmarks.inputs import detector
 from teabud_mm.annotations import read_dataset
-from teabud_mm.engine.import_weights import their_name
-from teabud_mm.images import decode
-from tests.helpers import detector
+from teabud_mm.checkpoints.import_weights import their_name
+from teabud_mm.images.decoding import decode
 
 SIDE = 256
 
@@ -59,12 +59,14 @@ def test_other_baselines_give_the_peers_loss(name):
 
 
 def real_batch(data):
-    photos = [image for image in read_dataset(data).splits["val"] if len(image.xyxy)][::9][:4]
+    photos = [image for image in read_dataset(data).splits["val"] if len(image.objects.xyxy)][::9][
+        :4
+    ]
     pixels = np.stack([decode(photo.path, SIDE)[..., ::-1] for photo in photos])
     labels = [
         [index, class_id, *box * SIDE / photo.size_wh[0]]
         for index, photo in enumerate(photos)
-        for class_id, box in zip(photo.class_id, photo.xyxy, strict=True)
+        for class_id, box in zip(photo.objects.class_id, photo.objects.xyxy, strict=True)
     ]
     return torch.tensor(pixels).permute(0, 3, 1, 2) / 255, torch.tensor(labels).float()
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from ultralytics.utils.tal import TaskAlignedAssigner
 
+from benchmarks.inputs import assigner_inputs
 from teabud_mm.models import assigner, targets
-from tests.models.assigner_case import assigner_inputs
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_equals_ultralytics(seed, monkeypatch):
-    monkeypatch.setattr(targets, "CPU_CHUNK_RUNS", [3, 2**11][seed % 2])
+    monkeypatch.setattr(targets, "CPU_CHUNK_SEGMENTS", [3, 2**11][seed % 2])
     strides = [(8, 16, 32), (4, 8, 16), (4, 8, 16, 32)][seed % 3]
     sizes = [(1, 12), (6, 40), (20, 90)][seed // 4]
     inputs = assigner_inputs(seed, 3, 25, (96, 160), strides, sizes, classes=3)
@@ -46,7 +46,7 @@ def test_by_hand():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_with_1000_boxes_in_each_of_32_images_on_the_p2_head():
-    command = [sys.executable, "-m", "tests.models.assigner_case", "200"]
+    command = [sys.executable, "-m", "benchmarks.assigner_memory", "200"]
     peak = subprocess.check_output(command, cwd=Path(__file__).parents[2])
     assert int(peak) < 0.5e9
 

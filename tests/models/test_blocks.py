@@ -8,9 +8,10 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.inputs import detector
 from teabud_mm.models import layers
 from teabud_mm.models.layers.area_attention import ABlock
-from tests.helpers import detector, needs_cpu_float16
+from tests.helpers import needs_cpu_float16
 
 
 def randomised(block):

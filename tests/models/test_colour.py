@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from ultralytics.data.augment import RandomHSV
 
+from benchmarks.inputs import detector
 from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.models.colour import scale_hsv
-from tests.helpers import detector
 
 
 def jitter(bgr, gains):

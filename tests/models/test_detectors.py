@@ -5,8 +5,9 @@ from mmengine.structures import InstanceData
 from mmyolo.models.dense_heads import YOLOv8Head
 from torch.nn.functional import interpolate
 
+from benchmarks.inputs import detector, random_boxes
 from teabud_mm.models.necks import BiFPN, GraphNeck, P2ABiFPN
-from tests.helpers import detector, needs_cpu_float16, random_boxes
+from tests.helpers import needs_cpu_float16
 
 STRIDES = dict(yolo11n=(8, 16, 32), yolo_lmtb=(8, 16, 32), tsf_net=(4, 8, 16))
 
@@ -115,10 +116,10 @@ def test_batched_selection_equals_mmyolos(classes, multi_label, limit, reach):
         torch.testing.assert_close(dict(actual.items()), dict(expected.items()))
 
 
-@pytest.mark.parametrize("few_shapes", [False, True])
-def test_the_loss_is_mmyolos_for_either_form_of_labels(few_shapes):
+@pytest.mark.parametrize("pad_shapes", [False, True])
+def test_the_loss_is_mmyolos_for_either_form_of_labels(pad_shapes):
     head, rng = detector("tsf_net", 3).bbox_head.train(), np.random.default_rng(0)
-    head.few_shapes = few_shapes
+    head.pad_shapes = pad_shapes
     outputs = head([torch.randn(2, c, 96 // s, 128 // s) for c, s in ((32, 4), (64, 8), (128, 16))])
     boxes, labels = torch.tensor(random_boxes(rng, 30, 96, (4, 70))), torch.arange(30) % 3
     instances = [

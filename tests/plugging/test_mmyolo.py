@@ -11,11 +11,12 @@ from mmengine import Config
 from mmengine.registry import MODELS, init_default_scope
 from mmengine.runner import load_checkpoint
 
+from benchmarks.inputs import detector
+from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.config_files import CONFIGS
 from teabud_mm.engine import jobs
-from teabud_mm.engine.checkpoint import read_checkpoint
 from teabud_mm.errors import UserError
-from tests.helpers import detector, write_canopy
+from tests.helpers import write_canopy
 from tests.plugging.test_mmdetection import BACKBONE, WIDTHS
 
 from mmdet.apis import DetInferencer, inference_detector, init_detector  # isort: skip
@@ -62,7 +63,7 @@ def test_the_stock_train_and_test_scripts(tiny_set, tmp_path, package, name):
         json.loads((tmp_path / x / "predictions.json").read_text()) for x in ("run", "scored")
     )
     assert trained == scored != []
-    assert read_checkpoint(tmp_path / "run/best.pth")["meta"]["settings"]["imgsz"] == 64
+    assert read_checkpoint(tmp_path / "run/best.pth").to_dict()["meta"]["settings"]["imgsz"] == 64
 
 
 def test_inference_detector_and_det_inferencer_agree(tiny_run, tmp_path):

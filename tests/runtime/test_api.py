@@ -10,10 +10,10 @@ import psutil
 import pytest
 from PIL import Image
 
+from benchmarks.serving import served
 from teabud_mm.runtime import Detector
 from teabud_mm.runtime.web import access, server
 from tests.helpers import write_canopy, write_video
-from tests.runtime.serving import served
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from teabud_mm.cli import main
 from teabud_mm.config_files import DEPLOY_CONFIGS
 from teabud_mm.deploy.rknn.simulator import Simulator
 from teabud_mm.errors import UserError
-from teabud_mm.images import list_files
+from teabud_mm.images.finding import list_files
 from teabud_mm.runtime import Detector, rknn_network
 from teabud_mm.runtime.bundle import read_bundle
 from teabud_mm.runtime.letterbox import read_letterboxed

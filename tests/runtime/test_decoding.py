@@ -9,15 +9,15 @@ from mmcv.transforms import Compose
 from mmengine.registry import init_default_scope
 from torchvision.ops import boxes as box_ops
 
-from teabud_mm.engine.config import load_config
-from teabud_mm.engine.trained import describe_model
+from benchmarks.inputs import random_boxes
+from teabud_mm.config.loading import load_config
 from teabud_mm.errors import UserError
+from teabud_mm.inference import describe_model
+from teabud_mm.instances import Instances
 from teabud_mm.runtime import nms
 from teabud_mm.runtime.bundle import read_bundle
 from teabud_mm.runtime.decode import detect
-from teabud_mm.runtime.detections import Detections
 from teabud_mm.runtime.letterbox import letterbox
-from tests.helpers import random_boxes
 
 
 @pytest.mark.parametrize("frame_wh", [(96, 96), (160, 96), (64, 128)])
@@ -41,7 +41,7 @@ def test_nms_is_torchvisions(seed, monkeypatch):
     monkeypatch.setattr(nms, "BLOCK", rng.choice([50, 4096]))
     count, iou = rng.choice([0, 1, 30, 900]), rng.choice([0.0, 0.3, 0.7, 1.0])
     xyxy = random_boxes(rng, count, rng.choice([70, 400]), (rng.choice([0, 30]), 60))
-    found = Detections(xyxy, rng.random(count, np.float32), rng.integers(3, size=count))
+    found = Instances(xyxy, rng.integers(3, size=count), rng.random(count, np.float32))
     tensors = map(torch.from_numpy, (found.xyxy, found.confidence, found.class_id))
     expected = box_ops._batched_nms_vanilla(*tensors, iou).numpy()
     for limit in (None, 20):
@@ -51,9 +51,11 @@ def test_nms_is_torchvisions(seed, monkeypatch):
 @pytest.mark.parametrize("strides", [(8, 16), (8, 16, 32), (4, 8, 16, 32)])
 def test_a_hand_worked_cell_at_each_level(strides):
     spec = replace(describe_model(load_config("yolo11n"), "ab"), strides=strides, confidence=0.5)
-    outputs = [np.zeros((1, x, 64 // s, 96 // s), "f") for s in strides for x in (64, 2)]
+    shapes = [(1, x, 64 // s, 96 // s) for s in strides for x in (64, 2)]
+    outputs = {x: np.zeros(shape, "f") for x, shape in zip(spec.output_names, shapes, strict=True)}
     assert len(detect(outputs, spec)) == len(detect(outputs, replace(spec, confidence=0))) == 0
-    for level, (logits, scores) in enumerate(zip(outputs[::2], outputs[1::2], strict=True)):
+    for level, stride in enumerate(strides):
+        logits, scores = outputs[f"boxes_{stride}"], outputs[f"scores_{stride}"]
         scores[0, :, 1, 2] = 0.5, 0.9 - level / 10
         # Left 1, top 0, right between 2 and 3, bottom 15. Such logits overflow a careless softmax.
         logits[0, [1, 16, 32 + 2, 32 + 3, 48 + 15], 1, 2] = 200
@@ -66,12 +68,13 @@ def test_a_hand_worked_cell_at_each_level(strides):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (dict(format_version=2), "upgrade teabud_mm"),
+        (dict(format_version=3), "upgrade teabud_mm"),
         (dict(sha256="0"), "is not the file"),
         (dict(backend="tensorrt"), "tensorrt"),
-        (dict(size_wh=[96]), "size_wh cannot be"),
-        (dict(confidence="0.5"), "confidence cannot be"),
-        (dict(classes="bud"), "classes cannot be"),
+        (dict(size_wh=[96]), "length 2.*size_wh"),
+        (dict(confidence="0.5"), "got `str`.*confidence"),
+        (dict(classes="bud"), "got `str`.*classes"),
+        (dict(output_names=["dets"]), "output_names must be"),
     ],
 )
 def test_a_damaged_bundle_is_named(deployed, tmp_path, change, message):

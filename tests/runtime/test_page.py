@@ -8,9 +8,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.serving import served
 from teabud_mm.runtime import Detector
 from tests.helpers import write_canopy, write_video
-from tests.runtime.serving import served
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")

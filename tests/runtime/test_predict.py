@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from teabud_mm.annotations import read_dataset
+from teabud_mm.checkpoints.format import read_checkpoint, write_checkpoint
 from teabud_mm.cli import main
-from teabud_mm.engine.checkpoint import read_checkpoint, write_checkpoint
 from teabud_mm.runtime.writers import as_text
 from tests.helpers import assert_same_boxes, write_canopy, write_video
 
@@ -66,7 +66,7 @@ def test_yolo_labels_read_back_as_the_boxes(bundle, tmp_path):
     shutil.copytree(tmp_path / "out/yolo_labels", tmp_path / "photos", dirs_exist_ok=True)
     labelled = read_dataset(tmp_path / "photos", ["train"], divide=False)
     assert labelled.classes == ("synthetic bud",)
-    np.testing.assert_allclose(labelled.images[0].xyxy, line["xyxy"], atol=0.02)
+    np.testing.assert_allclose(labelled.images[0].objects.xyxy, line["xyxy"], atol=0.02)
     assert cv2.imread(str(tmp_path / "out/drawn/a.jpg")).shape == (200, 150, 3)
 
 
@@ -112,7 +112,7 @@ def test_a_checkpoint_alone_gives_its_bundles_boxes(trained, deployed, tmp_path,
     ],
 )
 def test_a_checkpoint_cannot_name_code_to_run(tiny_run, tmp_path, capsys, change):
-    checkpoint = read_checkpoint(tiny_run / "best.pth")
+    checkpoint = read_checkpoint(tiny_run / "best.pth").to_dict()
     change(checkpoint["meta"]["model"], str(tmp_path / "ran"))
     write_checkpoint(checkpoint, tmp_path / "a.pth")
     photo = write_canopy(tmp_path / "a.jpg", (64, 64))

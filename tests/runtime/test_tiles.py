@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.inputs import random_boxes
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.cli import main
-from teabud_mm.runtime import Detections, Detector, Tiling
+from teabud_mm.instances import Instances
+from teabud_mm.runtime import Detector, Tiling
 from teabud_mm.runtime.tiles import merge_tiles
-from tests.helpers import random_boxes
 
 TWO_TILES = np.array([[0, 0, 100, 100], [80, 0, 180, 100]])
 
@@ -21,7 +22,7 @@ def as_each_tile_sees(xyxy, windows, rng=None):
         seen = np.clip(xyxy, corner, np.tile(window[2:], 2)) - corner
         seen = seen[(seen[:, 2:] - seen[:, :2] > 1).all(1)].astype(np.float32)
         confidence = rng.uniform(0.5, 1, len(seen)) if rng else np.full(len(seen), 0.9)
-        yield Detections(seen, confidence, np.zeros(len(seen), int))
+        yield Instances(seen, np.zeros(len(seen), int), confidence)
 
 
 def merged(xyxy, windows, rng=None):
@@ -50,7 +51,7 @@ def test_each_bud_appears_once(xyxy):
 
 def test_classes_stay_apart_and_a_lone_sliver_goes():
     def one(xyxy, class_id):
-        return Detections(np.array([xyxy], "f"), np.ones(1), np.array([class_id]))
+        return Instances(np.array([xyxy], "f"), np.array([class_id]), np.ones(1))
 
     assert len(merge_tiles([one([85, 10, 95, 20], 0), one([5, 10, 15, 20], 1)], TWO_TILES)) == 2
     assert len(merge_tiles([one([96, 10, 100, 20], 0), one([50, 50, 60, 60], 0)], TWO_TILES)) == 1
@@ -76,7 +77,9 @@ def wall(tmp_path_factory):
             pixels[top : top + 192, left : left + 192], xyxy = draw_canopy(rng, 192)
             boxes += (xyxy + (left, top) * 2).tolist()
     cv2.imwrite(str(folder / "wall.jpg"), pixels)
-    (folder / "wall.txt").write_text(format_yolo([0] * len(boxes), boxes, (6 * 192, 4 * 192)))
+    (folder / "wall.txt").write_text(
+        format_yolo(Instances(np.array(boxes), np.zeros(len(boxes), int)), (6 * 192, 4 * 192))
+    )
     (folder / "data.yaml").write_text("train: .\nval: .\nnames: [synthetic bud]\n")
     return folder, len(boxes)
 

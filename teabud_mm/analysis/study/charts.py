@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from teabud_mm.analysis.study.results import MAPS, SCORES, Outcome
+from teabud_mm.analysis.study.results import MAPS, SCORES, RowResult
 from teabud_mm.figures import saved_figure
 
 COSTS = dict(fused_params=("Params (M)", 1e6), gflops=("GFLOPs", 1), size_mb=("Size (MB)", 1))
 INNERMOST = 0.3
 
 
-def plot_radar(outcomes: Sequence[Outcome], path: Path) -> None:
+def plot_radar(outcomes: Sequence[RowResult], path: Path) -> None:
     """YOLO-LMTB's Figure 7. Each axis runs from the worst row to the best, and says so."""
     axes_values = {title: [x.mean(key) for x in outcomes] for key, title in SCORES.items()}
     for key, (title, unit) in COSTS.items():
@@ -34,7 +34,7 @@ def plot_radar(outcomes: Sequence[Outcome], path: Path) -> None:
         figure.legend(lines, [x.title for x in outcomes], loc="outside lower center", ncols=3)
 
 
-def plot_curves(outcomes: Sequence[Outcome], path: Path) -> None:
+def plot_curves(outcomes: Sequence[RowResult], path: Path) -> None:
     with saved_figure(path, (11, 5)) as figure:
         for axes, key in zip(figure.subplots(1, len(MAPS)), MAPS, strict=True):
             lines = []

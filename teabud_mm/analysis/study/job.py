@@ -8,9 +8,10 @@ from teabud_mm.analysis.study import charts, tables
 from teabud_mm.analysis.study.plan import plan_rows
 from teabud_mm.analysis.study.results import read_outcome
 from teabud_mm.analysis.study.runs import train_missing
-from teabud_mm.engine.config import resolve
+from teabud_mm.annotations import read_dataset
+from teabud_mm.config.resolving import resolve
 from teabud_mm.errors import UserError
-from teabud_mm.files import sole_writer, write_atomically
+from teabud_mm.files import lock_folder, write_atomically
 
 
 def study(
@@ -24,9 +25,11 @@ def study(
     rows, seeds = plan_rows(names, work_dir, **settings), list(dict.fromkeys(seeds))
     for row in rows:  # Faults in the data or a config show now, and not hours later.
         if not all(map(row.is_done, seeds)):
-            resolve(row.cfg)[1].refuse_output(work_dir, "pass another --work-dir")
+            labelled = read_dataset(row.cfg.data, single_class=row.cfg.single_class)
+            resolve(row.cfg, labelled)
+            labelled.refuse_output(work_dir, "pass another --work-dir")
     work_dir.mkdir(parents=True, exist_ok=True)
-    with sole_writer(work_dir):
+    with lock_folder(work_dir):
         for row in rows:
             row.claim_folder()
         failures = train_missing(rows, seeds, jobs)

@@ -8,11 +8,11 @@ from pathlib import Path
 from mmengine import Config
 
 from teabud_mm.annotations.layout import portable_name
-from teabud_mm.config_files import DATASETS, STUDIES, find_config
-from teabud_mm.engine.checkpoint import differences, plain
-from teabud_mm.engine.config import load_config
+from teabud_mm.config.loading import data_or_default, load_config, recipe_if_other
+from teabud_mm.config.values import differences, plain
+from teabud_mm.config_files import STUDIES, find_config
 from teabud_mm.errors import UserError
-from teabud_mm.files import write_atomically
+from teabud_mm.files import write_json
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Row:
                     "Repeat the first command's options, or pass another --work-dir"
                 )
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, json.dumps(current).encode())
+        write_json(file, current)
 
 
 def plan_rows(
@@ -60,12 +60,8 @@ def plan_rows(
     rows = []
     for title, config in configs.items():
         own, chosen = load_config(config), dict(settings)
-        # Applying its own recipe again would undo a config's changes to it.
-        if not chosen.get("recipe") and own.recipe != shared["recipe"]:
-            chosen["recipe"] = shared["recipe"]
-        chosen["data"] = chosen.get("data") or (
-            shared["data"] if own.data in DATASETS else own.data
-        )
+        chosen["recipe"] = chosen.get("recipe") or recipe_if_other(own, shared["recipe"])
+        chosen["data"] = chosen.get("data") or data_or_default(own, shared["data"])
         cfg = load_config(config, cfg_options, **chosen)
         cfg.data = portable_name(cfg.data)
         arguments = dict(chosen, config=config, cfg_options=cfg_options)

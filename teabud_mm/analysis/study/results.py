@@ -12,7 +12,7 @@ from scipy.stats import ttest_ind
 
 from teabud_mm.analysis.complexity import Complexity, measure
 from teabud_mm.analysis.study.plan import Row
-from teabud_mm.engine.trained import build_detector
+from teabud_mm.config.building import build_detector
 from teabud_mm.evaluation.report import PAPERS
 
 SCORES = dict(precision="P", recall="R", f1="F1", map50="mAP50", map50_95="mAP50-95")
@@ -22,7 +22,7 @@ SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RowResult:
     """``scores`` are in percent, one for each seed. ``curves`` map an epoch to such a list."""
 
     title: str
@@ -40,7 +40,7 @@ class Outcome:
     def deviation(self, key: str) -> float | None:
         return float(self.scores[key].std(ddof=1)) if self.seeds > 1 else None
 
-    def beyond_noise(self, baseline: "Outcome", key: str) -> bool:
+    def beyond_noise(self, baseline: "RowResult", key: str) -> bool:
         """By Welch's t-test. One seed shows nothing of the noise, and so proves no difference."""
         if min(self.seeds, baseline.seeds) < 2:
             return False
@@ -50,7 +50,7 @@ class Outcome:
         return bool(test.pvalue < SIGNIFICANCE)
 
 
-def read_outcome(row: Row, seeds: Sequence[int]) -> Outcome:
+def read_outcome(row: Row, seeds: Sequence[int]) -> RowResult:
     metrics = [json.loads((row.run_folder(seed) / "metrics.json").read_bytes()) for seed in seeds]
     curves: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in MAPS}
     for seed in seeds:
@@ -61,4 +61,4 @@ def read_outcome(row: Row, seeds: Sequence[int]) -> Outcome:
                 curves[key][int(epoch["epoch"])].append(100 * float(epoch[key]))
     size = measure(build_detector(row.cfg, len(metrics[0]["per_class"])), row.cfg.imgsz)
     scores = {key: 100 * np.array([run[key] for run in metrics]) for key in KEYS}
-    return Outcome(row.title, size, scores, curves)
+    return RowResult(row.title, size, scores, curves)

@@ -1,20 +1,22 @@
 """Training a study's runs, each in a process of its own."""
 
 import os
+import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from queue import SimpleQueue
 
 import torch
 
 from teabud_mm.analysis.study.plan import Row
-from teabud_mm.parallel import usable_cores
+from teabud_mm.parallel import map_in_threads, usable_cores
+
+CHILD = (sys.executable, "-m", "teabud_mm.cli.study_run")
 
 
 def places(jobs: int | None) -> list[dict[str, str]]:
-    """The environment of each run that may go on at once: by default, one for each GPU."""
+    """Return the environment variables of each parallel job. By default each GPU has one."""
     gpus = [str(index) for index in range(torch.cuda.device_count())]
     if gpus and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")):
         gpus = visible.split(",")[: len(gpus)]
@@ -42,8 +44,11 @@ def train_missing(rows: Sequence[Row], seeds: Sequence[int], jobs: int | None) -
         print(f"Training {row.title}, seed {seed}; the log is {log}", flush=True)
         try:
             with log.open("ab") as file:
-                command = [sys.executable, "-m", "teabud_mm", *_train_arguments(row, seed)]
-                status = subprocess.call(command, env=os.environ | place, stdout=file, stderr=file)
+                arguments = dict(
+                    row.arguments, seed=seed, work_dir=row.run_folder(seed), resume=True
+                )
+                options: dict = dict(env=os.environ | place, stdout=file, stderr=file)
+                status = subprocess.run(CHILD, input=pickle.dumps(arguments), **options).returncode
         finally:
             free.put(place)
         last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
@@ -51,29 +56,5 @@ def train_missing(rows: Sequence[Row], seeds: Sequence[int], jobs: int | None) -
             f"{row.title}, seed {seed} ended with status {status}: {last_line}" if status else None
         )
 
-    pool = ThreadPoolExecutor(free.qsize())
-    try:
-        return list(filter(None, pool.map(lambda run: train(*run), missing)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _train_arguments(row: Row, seed: int) -> Iterator[str]:
-    arguments: dict = dict(row.arguments, seed=seed, work_dir=row.run_folder(seed))
-    config, options = arguments.pop("config"), arguments.pop("cfg_options")
-    yield from ("train", str(config), "--resume")
-    for name, value in arguments.items():
-        flag = f"--{name.replace('_', '-')}"
-        if value is not None:
-            yield flag if value is True else f"{flag}={value}"
-    if options:
-        yield "--cfg-options"
-        yield from (f"{key}={_as_typed(value)}" for key, value in options.items())
-
-
-def _as_typed(value: object) -> str:
-    """The reverse of MMEngine's ``DictAction``."""
-    if isinstance(value, list | tuple):
-        inside = ",".join(map(_as_typed, value))
-        return f"[{inside}]" if isinstance(value, list) else f"({inside})"
-    return str(value)
+    failures = map_in_threads(lambda run: train(*run), missing, "Runs", free.qsize())
+    return list(filter(None, failures))

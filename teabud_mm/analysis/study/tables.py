@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 
-from teabud_mm.analysis.study.results import KEYS, MAPS, SCORES, SIGNIFICANCE, Outcome
+from teabud_mm.analysis.study.results import KEYS, MAPS, SCORES, SIGNIFICANCE, RowResult
 from teabud_mm.runtime.writers import as_text
 
 HEADINGS = (
@@ -26,7 +26,7 @@ _LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {x: f"\\{x}"
 _LATEX |= {x: f"${x}$" for x in "<>|"} | {x: f"{{{x}}}" for x in "[*"}
 
 
-def _cells(outcome: Outcome, baseline: Outcome) -> list[str]:
+def _cells(outcome: RowResult, baseline: RowResult) -> list[str]:
     cells = [outcome.title, str(outcome.seeds)]
     for key in SCORES:
         deviation = outcome.deviation(key)
@@ -41,7 +41,7 @@ def _cells(outcome: Outcome, baseline: Outcome) -> list[str]:
     return [*cells, f"{size.fused_params / 1e6:.3f}", f"{size.gflops:.2f}", f"{size.size_mb:.1f}"]
 
 
-def markdown(outcomes: Sequence[Outcome]) -> str:
+def markdown(outcomes: Sequence[RowResult]) -> str:
     rows = [HEADINGS, ["---"] * len(HEADINGS), *(_cells(x, outcomes[0]) for x in outcomes)]
     lines = (
         "| " + " | ".join(re.sub(r"[\\|*_`<\[&]", r"\\\g<0>", x) for x in row) + " |"
@@ -50,7 +50,7 @@ def markdown(outcomes: Sequence[Outcome]) -> str:
     return "\n".join([*lines, "", LEGEND, ""])
 
 
-def latex(outcomes: Sequence[Outcome]) -> str:
+def latex(outcomes: Sequence[RowResult]) -> str:
     escapes = str.maketrans(_LATEX)
     rows = [HEADINGS, *(_cells(outcome, outcomes[0]) for outcome in outcomes)]
     head, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows)
@@ -64,7 +64,7 @@ def latex(outcomes: Sequence[Outcome]) -> str:
     return "\n".join([*opening, r"\hline", head, r"\hline", *body, r"\hline", *ending])
 
 
-def spreadsheet(outcomes: Sequence[Outcome]) -> str:
+def spreadsheet(outcomes: Sequence[RowResult]) -> str:
     """Unrounded, and with the papers' protocol too."""
     records = []
     for outcome in outcomes:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from teabud_mm.annotations.formats.boxes import OVERHANG, Box, Labels, number
 from teabud_mm.annotations.text import parse_lines
+from teabud_mm.instances import Instances
 
 MAX_CLASSES = 10_000
 
@@ -13,12 +14,12 @@ def parse_yolo(path: Path, text: str, names: tuple[str, ...] | None) -> Labels:
     return Labels(parse_lines(path, text, lambda line: _parse_line(line, names)), names)
 
 
-def format_yolo(class_id: Sequence[int], xyxy: Sequence, size_wh: Sequence[int]) -> str:
+def format_yolo(objects: Instances, size_wh: Sequence[int]) -> str:
     width, height = size_wh
     return "".join(
         f"{index} {(x1 + x2) / 2 / width:.6f} {(y1 + y2) / 2 / height:.6f} "
         f"{(x2 - x1) / width:.6f} {(y2 - y1) / height:.6f}\n"
-        for index, (x1, y1, x2, y2) in zip(class_id, xyxy, strict=True)
+        for index, (x1, y1, x2, y2) in zip(objects.class_id, objects.xyxy.tolist(), strict=True)
     )
 
 

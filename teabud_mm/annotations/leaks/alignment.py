@@ -25,7 +25,7 @@ class Overlay(NamedTuple):
 
 
 def match_keypoints(first: Fingerprint, second: Fingerprint) -> np.ndarray | None:
-    """The turn, zoom, shift and perhaps mirroring that takes ``first`` onto ``second``."""
+    """Return the affine matrix, perhaps with mirroring, that takes ``first`` onto ``second``."""
     matcher, best, most = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True), None, MIN_INLIERS - 1
     for descriptors, side in zip(first.descriptors, (1, -1), strict=True):
         matches = matcher.match(descriptors, second.descriptors[0])
@@ -80,7 +80,7 @@ def _agreement(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> floa
 
 
 def _equal_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
-    """Give the richer image the other's histogram, and so also its burnt-out highlights."""
+    """Match the histogram of the image with more tones to the other, which may be clipped."""
     images = [first, second]
     counts = [np.bincount(image[valid], minlength=256) for image in images]
     rich, poor = np.argsort([own.max() for own in counts])

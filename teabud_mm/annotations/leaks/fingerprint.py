@@ -20,13 +20,13 @@ class Fingerprint(NamedTuple):
 
 
 def turned(image: np.ndarray, turn: int) -> np.ndarray:
-    """The four quarter turns, and then those of the mirror image."""
+    """Turns 0 to 3 are quarter turns of the image, and 4 to 7 those of its mirror image."""
     return np.rot90(image[:, ::-1] if turn >= 4 else image, turn % 4)
 
 
 def fingerprint(grey: np.ndarray, keypoints: bool) -> Fingerprint:
     small = cv2.resize(grey, (16, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
-    # Against its surroundings, not the mean: sky above ground would give most bits otherwise.
+    # Compare each pixel with its neighbours. Against the mean, sky and ground would set most bits.
     bits = small > cv2.blur(small, (3, 3))
     hashes = np.packbits([turned(bits, turn).ravel() for turn in range(TURNS)], axis=1)
     return Fingerprint(hashes, *(_orb_features(grey) if keypoints else NO_FEATURES))

@@ -24,7 +24,8 @@ from teabud_mm.annotations.leaks.alignment import (
 from teabud_mm.annotations.leaks.fingerprint import WORK_SIDE, Fingerprint, fingerprint
 from teabud_mm.annotations.leaks.neighbours import near_pairs
 from teabud_mm.errors import DataError
-from teabud_mm.images import decode, fit_long_side, resize
+from teabud_mm.images.decoding import decode
+from teabud_mm.images.geometry import fit_long_side, resize
 from teabud_mm.parallel import map_in_threads
 
 SAME_SCENE = 0.3
@@ -50,7 +51,7 @@ class Link(NamedTuple):
 
 
 def connected_groups(count: int, pairs: Iterable[Sequence]) -> list[int]:
-    """For each of ``count`` items, the lowest item that a chain of ``pairs`` joins it to."""
+    """Label connected components: give each item the lowest item that ``pairs`` lead to."""
     leader = list(range(count))
 
     def find(item: int) -> int:
@@ -136,7 +137,7 @@ def _byte_copies(paths: Sequence[Path]) -> list[Link]:
 
 
 def _likeliest(ranked: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Each image's first few pairs. A fixed camera makes every frame a candidate for all."""
+    """Keep each image's best few pairs. With a fixed camera, all frames would pair up."""
     pairs, tried = [], Counter[int]()
     for pair in ranked:
         if min(tried[pair[0]], tried[pair[1]]) < PARTNERS:

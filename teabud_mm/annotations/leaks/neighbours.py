@@ -15,7 +15,7 @@ def near_pairs(
     """Return the indices of pairs of 32-byte ``rows`` that differ in few bits, the lower first.
 
     Each round sorts the rows by a few of their bytes and compares neighbours that agree on
-    those. A row meets only the next ``REACH``, so many equal rows form a chain, not a clique.
+    those. A row is compared with only the next ``REACH``, so equal rows give few pairs.
     """
     rng, words = np.random.default_rng(0), rows.view(np.uint16)
     found = [np.zeros(0, np.int64)]

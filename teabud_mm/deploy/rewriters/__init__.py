@@ -6,5 +6,3 @@ Shape letters are those of ``teabud_mm.models``.
 """
 
 from teabud_mm.deploy.rewriters import attention, csp, fusion, gates, head, merca, stem, tssa
-
-__all__ = ["attention", "csp", "fusion", "gates", "head", "merca", "stem", "tssa"]

@@ -4,7 +4,7 @@ import torch
 from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
-from teabud_mm.deploy.rewriters.weights import Fixed, unpack
+from teabud_mm.deploy.rewriters.weights import FrozenConv, unpack
 from teabud_mm.models.layers.psa import SelfAttention
 
 
@@ -20,7 +20,7 @@ class ExportedAttention(nn.Module):
             [x.flatten(0, 1) for x in whole.unflatten(0, (self.heads, -1)).split(self.widths, 1)]
             for whole in unpack(module.qkv)[:2]
         )
-        self.query, self.key, self.value = map(Fixed, weights, biases)
+        self.query, self.key, self.value = map(FrozenConv, weights, biases)
         self.position, self.project = module.position, module.project
 
     def forward(self, x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
-from teabud_mm.deploy.rewriters.weights import Fixed, unpack
+from teabud_mm.deploy.rewriters.weights import FrozenConv, unpack
 from teabud_mm.models.layers.csp import Bottleneck, CSPShell
 
 
@@ -20,7 +20,9 @@ class LeanCSPShell(nn.Module):
         if isinstance(last, Bottleneck):
             weight, bias, activation = unpack(self.merge)
             *earlier, own, summed = weight.chunk(2 + len(self.units), 1)
-            self.merge = Fixed(torch.cat([*earlier, own + summed, summed], 1), bias, activation)
+            self.merge = FrozenConv(
+                torch.cat([*earlier, own + summed, summed], 1), bias, activation
+            )
             branch = nn.Sequential(last.first, last.second, last.attention)
             self.units = nn.ModuleList([*self.units[:-1], branch])
 

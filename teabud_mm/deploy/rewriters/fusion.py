@@ -6,7 +6,7 @@ import torch
 from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
-from teabud_mm.deploy.rewriters.weights import Fixed, unpack
+from teabud_mm.deploy.rewriters.weights import FrozenConv, unpack
 from teabud_mm.models.layers import BConcat, Concat, WeightedSum
 from teabud_mm.models.necks.graph import Node
 
@@ -25,7 +25,7 @@ class FoldedNode(nn.Module):
             parts = [weight] * len(widths) if summed else weight.split(widths, 1)
             scaled = [share * part for share, part in zip(self.fusion.shares(), parts, strict=True)]
             self.fusion, self.block = Concat(widths), copy.deepcopy(self.block)
-            self.block.entry = Fixed(torch.cat(scaled, 1), bias, activation)
+            self.block.entry = FrozenConv(torch.cat(scaled, 1), bias, activation)
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         return Node.forward(self, maps)  # type: ignore[arg-type]

@@ -14,7 +14,7 @@ from teabud_mm.models.heads import YOLO11Head
 def export_predict(self: YOLO11Head, maps: tuple[Tensor, ...], *_: Any, **__: Any) -> tuple:
     if get_codebase_config(FUNCTION_REWRITER.get_context().cfg).get("outputs") == "raw":
         # Nested, because mmdeploy has names for three outputs only. The export flattens them.
-        return (self.head_module.raw_outputs(maps),)
+        return (list(self.head_module.raw_outputs(maps).values()),)
     logits, distances = self(maps)
     boxes, scores = self.predict_by_feat(logits, distances, with_nms=False)
     rules = self.test_cfg

@@ -10,7 +10,7 @@ import torch
 from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
-from teabud_mm.deploy.rewriters.weights import Fixed, constant, unpack
+from teabud_mm.deploy.rewriters.weights import FrozenConv, constant, unpack
 from teabud_mm.models.layers import MERCAUnit
 from teabud_mm.models.layers.merca import GRID_SIZES
 
@@ -51,16 +51,16 @@ class MergedMERCAUnit(nn.Module):
             return [part[0] for part in parts], torch.cat([part[1] for part in parts]), parts[0][2]
 
         weights, bias, activation = stacked("reduce")
-        self.reduce = Fixed(torch.cat(weights), bias, activation)
+        self.reduce = FrozenConv(torch.cat(weights), bias, activation)
         weights, bias, activation = stacked("mix")
-        self.mix = Fixed(torch.cat(weights), bias, activation, groups=len(bias))
+        self.mix = FrozenConv(torch.cat(weights), bias, activation, groups=len(bias))
         weights, bias, activation = stacked("edge")
-        self.edge = Fixed(
+        self.edge = FrozenConv(
             torch.block_diag(*(x[..., 0, 0] for x in weights))[..., None, None], bias, activation
         )
         high_pass = bias.new_full((len(bias), 1, 3, 3), -1 / 9)
         high_pass[..., 1, 1] += 1
-        self.high_pass = Fixed(high_pass, groups=len(bias))
+        self.high_pass = FrozenConv(high_pass, groups=len(bias))
 
         member = torch.block_diag(*(bias.new_ones(1, size) for size in GRID_SIZES))
         member = member.repeat_interleave(len(bias) // len(GRID_SIZES), 0)
@@ -90,7 +90,7 @@ class NpuMERCAUnit(MergedMERCAUnit):
         super().__init__(module, cfg)
         # One full 3x3 convolution costs what the depthwise one alone does.
         weight, bias, activation = unpack(self.edge)
-        self.edge = Fixed(weight * self.high_pass.weight[:1], bias, activation)
+        self.edge = FrozenConv(weight * self.high_pass.weight[:1], bias, activation)
         self.high_pass = nn.Identity()  # type: ignore[assignment]
 
     def pool(self, x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from teabud_mm.deploy.rewriters.weights import Fixed, unpack
+from teabud_mm.deploy.rewriters.weights import FrozenConv, unpack
 from teabud_mm.models.backbone import STAGES, YOLO11Backbone
 from teabud_mm.models.layers import Conv
 
@@ -32,12 +32,14 @@ class FoldedStemBackbone(nn.Module):
         if 2 * len(weight) > NPU_CHANNELS:
             return
         even_and_odd = torch.cat([pad(weight, (0, 2)), pad(weight, (2, 0))])
-        self.stem = Fixed(even_and_odd, bias.repeat(2), activation, (1, 0, 1, 0), stride=(2, 4))
+        self.stem = FrozenConv(
+            even_and_odd, bias.repeat(2), activation, (1, 0, 1, 0), stride=(2, 4)
+        )
 
         weight, bias, activation = unpack(down)
         # Columns 2x - 1, 2x and 2x + 1 are the odd half of cell x - 1, and both halves of cell x.
         folded = torch.cat([pad(weight[..., 1:2], (1, 0)), weight[..., ::2]], 1)
-        down = Fixed(folded, bias, activation, (1, 0, 1, 0), stride=(2, 1))
+        down = FrozenConv(folded, bias, activation, (1, 0, 1, 0), stride=(2, 1))
         self.stages[STAGES[0]] = nn.Sequential(down, *rest)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

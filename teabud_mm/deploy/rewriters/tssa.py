@@ -4,7 +4,7 @@ import torch
 from mmdeploy.core import MODULE_REWRITER
 from torch import Tensor, nn
 
-from teabud_mm.deploy.rewriters.weights import Fixed
+from teabud_mm.deploy.rewriters.weights import FrozenConv
 from teabud_mm.models.layers import TSSA
 
 SMALLEST_MEAN = 1e-7  # Float16 holds nothing much smaller.
@@ -14,9 +14,9 @@ SMALLEST_MEAN = 1e-7  # Float16 holds nothing much smaller.
 class NpuTSSA(nn.Module):
     def __init__(self, module: TSSA, cfg: object) -> None:
         super().__init__()
-        self.embed = Fixed(module.embed.weight[..., None, None])
+        self.embed = FrozenConv(module.embed.weight[..., None, None])
         self.float16 = _Statistics(module)
-        self.project = Fixed(-module.project.weight[..., None, None], module.project.bias)
+        self.project = FrozenConv(-module.project.weight[..., None, None], module.project.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.project(self.float16(self.embed(x)))
@@ -29,8 +29,8 @@ class _Statistics(nn.Module):
         super().__init__()
         in_head = torch.eye(module.heads).repeat_interleave(module.HEAD_CHANNELS, 1)  # N, C
         in_head = in_head.to(module.temperature)
-        self.sum_heads = Fixed((module.temperature * in_head)[..., None, None])
-        self.spread_heads = Fixed(in_head.t()[..., None, None])
+        self.sum_heads = FrozenConv((module.temperature * in_head)[..., None, None])
+        self.spread_heads = FrozenConv(in_head.t()[..., None, None])
 
     def forward(self, features: Tensor) -> Tensor:
         tokens = int(features.shape[2]) * int(features.shape[3])

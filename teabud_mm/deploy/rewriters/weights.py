@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 
-class Fixed(nn.Module):
+class FrozenConv(nn.Module):
     """A convolution with given weights and an activation. Padding is left, right, top, bottom."""
 
     weight: Tensor
@@ -36,8 +36,8 @@ class Fixed(nn.Module):
 
 
 def unpack(conv: Any) -> tuple[Tensor, Tensor, nn.Module | None]:
-    """Of a ``Conv`` or ``Fixed``: the weight and bias, batch norm included, and the activation."""
-    if isinstance(conv, Fixed):
+    """Return the weight, bias and activation of a convolution, with its batch norm folded in."""
+    if isinstance(conv, FrozenConv):
         assert conv.bias is not None
         return conv.weight, conv.bias, conv.activation
     norm = conv.norm
@@ -47,5 +47,5 @@ def unpack(conv: Any) -> tuple[Tensor, Tensor, nn.Module | None]:
 
 
 def constant(values: Tensor) -> Tensor:
-    """Enter a trace as a value, and not as the steps that computed it."""
+    """Make the trace record this value, and not the steps that computed it."""
     return torch.from_numpy(values.detach().cpu().contiguous().numpy()).to(values.device)

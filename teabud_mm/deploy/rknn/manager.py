@@ -22,7 +22,7 @@ from torch import Tensor
 from teabud_mm.annotations.paths import ImageFinder
 from teabud_mm.deploy.rknn.simulator import Simulator
 from teabud_mm.deploy.settings import is_ours
-from teabud_mm.images import list_files
+from teabud_mm.images.finding import list_files
 
 
 def build_simulator(onnx_file: str, deploy_cfg: Config) -> Simulator:

@@ -15,13 +15,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 
 from teabud_mm.annotations.sheet import spread
 from teabud_mm.deploy.rknn import worker
 from teabud_mm.deploy.rknn.log import error_lines, read_layers
 from teabud_mm.errors import UserError
 from teabud_mm.parallel import map_in_threads
+from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.letterbox import read_letterboxed
+from teabud_mm.runtime.network import Network
 
 ISLANDS = "/float16/"  # A rewriter names a module so to keep it out of int8.
 
@@ -65,7 +68,7 @@ class Simulator:
         job = dict(
             config=backend_config["common_config"],
             quantize=quantization["do_quantization"],
-            float16=[ISLANDS, *_patterns(quantization.get("float16", []))],
+            float16=[ISLANDS, *name_patterns(quantization.get("float16", []))],
         )
         if job["quantize"] and not calibration:
             raise UserError("int8 needs photos to calibrate on, and there are none")
@@ -74,6 +77,7 @@ class Simulator:
         weakref.finalize(self, shutil.rmtree, folder, True)
         self.model_file, self._log_file = folder / "model.rknn", log_file or folder / "toolkit.log"
         shutil.copyfile(onnx_file, folder / "model.onnx")
+        self.output_names = [output.name for output in onnx.load(onnx_file).graph.output]
         if job["quantize"]:
             chosen = spread(calibration, quantization["max_images"])
             _write_calibration(chosen, size_wh, backend_config["channel_order"], folder)
@@ -120,7 +124,7 @@ def _stop(process: subprocess.Popen) -> None:
     process.wait()
 
 
-def _patterns(given: str | Sequence[str]) -> list[str]:
+def name_patterns(given: str | Sequence[str]) -> list[str]:
     patterns = [given] if isinstance(given, str) else list(given)
     try:
         return [re.compile(pattern).pattern for pattern in patterns]
@@ -140,3 +144,17 @@ def _write_calibration(
 
     names = map_in_threads(write, range(len(photos)), "Letterboxing")
     (folder / "calibration.txt").write_text("".join(names))
+
+
+class SimulatedNetwork(Network):
+    """The runtime's back end for the toolkit's simulator."""
+
+    def __init__(self, simulator: Simulator, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.simulator = simulator
+
+    def run(self, pixels: np.ndarray, alone: bool) -> Outputs:
+        return dict(zip(self.simulator.output_names, self.simulator(pixels), strict=True))
+
+    def close(self) -> None:
+        self.simulator.close()

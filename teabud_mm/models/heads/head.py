@@ -1,6 +1,6 @@
 """MMYOLO's YOLOv8 head, with a loss that never waits for the device, and batched NMS.
 
-Shape letters: B images, A cells of an image, K classes, P places for positives.
+Shape letters: B images, A cells of an image, K classes, P assigned cells.
 """
 
 from collections.abc import Sequence
@@ -16,15 +16,24 @@ from torch import Tensor
 from teabud_mm.errors import UserError
 from teabud_mm.models.assigner import SparseTaskAlignedAssigner
 from teabud_mm.models.heads.selection import select
-from teabud_mm.models.targets import Targets, lay_out
+from teabud_mm.models.targets import Targets, build_targets
 from teabud_mm.registry import MODELS
 
 
 @MODELS.register_module()
 class YOLO11Head(YOLOv8Head):
-    """Takes its strides from ``head_module``, so that a config gives them once."""
+    """The losses and the box decoding of YOLO11.
 
-    few_shapes = False  # Set where the loss is captured.
+    Args:
+        head_module: The config of a ``YOLO11HeadModule``. The head takes its strides from there.
+        kwargs: The losses, ``train_cfg`` and ``test_cfg``, as for MMYOLO's ``YOLOv8Head``.
+
+    Returns:
+        From ``loss``, ``loss_cls``, ``loss_bbox`` and ``loss_dfl``. From ``predict``, the
+        ``bboxes``, ``scores`` and ``labels`` of each image.
+    """
+
+    pad_shapes = False  # It is set when the loss runs under torch.compile.
 
     def __init__(self, head_module: dict, **kwargs: Any) -> None:
         strides = head_module["featmap_strides"]
@@ -43,11 +52,8 @@ class YOLO11Head(YOLOv8Head):
         *ignored: Any,
     ) -> dict[str, Tensor]:
         self._loaded_classes = self.num_classes
-        # In float16, a box over 256 px has no area.
-        logits, distances, sides = (
-            [x.float() for x in maps] for maps in (cls_scores, bbox_preds, bbox_dist_preds)
-        )
-        outputs = (logits, distances, sides)
+        # In float16, the area of a box over 256 px overflows.
+        outputs = [[x.float() for x in maps] for maps in (cls_scores, bbox_preds, bbox_dist_preds)]
         device = cls_scores[0].device
         with torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
             if not isinstance(self.assigner, SparseTaskAlignedAssigner):
@@ -56,9 +62,9 @@ class YOLO11Head(YOLOv8Head):
             rows = _rows(labels).cpu().numpy() if rows is None else rows
             sizes = zip(self.featmap_strides, cls_scores, strict=True)
             levels = [(stride, x.shape[3], x.shape[2]) for stride, x in sizes]
-            targets = lay_out(rows, levels, device, self.few_shapes, self.assigner.min_side)
-            *sums, mass = self.sum_losses(*outputs, targets)
-        # Normalised over all processes, whose gradients are then averaged.
+            targets = build_targets(rows, levels, device, self.pad_shapes, self.assigner.min_side)
+            *sums, mass = self.sum_losses(targets, *outputs)
+        # The loss is normalised over all processes, whose gradients are then averaged.
         mass = mass.clone()
         all_reduce(mass)
         scale = len(metas) * get_world_size() ** 2 / mass.clamp(min=1)
@@ -67,10 +73,10 @@ class YOLO11Head(YOLOv8Head):
 
     def sum_losses(
         self,
+        targets: Targets,
         cls_scores: Sequence[Tensor],
         bbox_preds: Sequence[Tensor],
         bbox_dist_preds: Sequence[Tensor],
-        targets: Targets,
     ) -> tuple[Tensor, ...]:
         """The three losses before they are normalised, and the sum of the target scores."""
         logits = _by_cell(cls_scores)
@@ -81,9 +87,8 @@ class YOLO11Head(YOLOv8Head):
         loss_cls = self.loss_cls(logits, wanted.view_as(logits)).sum()
 
         bins, in_image = self.head_module.reg_max, found.cell % len(centres)
-        sides = (
-            torch.cat(list(bbox_dist_preds), 1).flatten(0, 1).index_select(0, found.cell)
-        )  # P, 4, bins
+        # These are the logits of the four sides: P, 4, bins.
+        sides = torch.cat(list(bbox_dist_preds), 1).flatten(0, 1).index_select(0, found.cell)
         distance = sides.softmax(2) @ self.head_module.proj
         centre, truth = centres[in_image] / strides[in_image], found.xyxy / strides[in_image]
         overlaps = self.loss_bbox(_around(centre, distance), truth, reduction_override="none")
@@ -125,18 +130,15 @@ class YOLO11Head(YOLOv8Head):
             select(boxes, scores, rules), batch_img_metas, strict=True
         ):
             top, _, left, _ = meta.get("pad_param", (0,) * 4) if rescale else (0,) * 4
-            frame = [
-                (left, top),
-                meta["scale_factor"] if rescale else (1, 1),
-                meta["ori_shape"][1::-1],
-            ]
+            scale_xy = meta["scale_factor"] if rescale else (1, 1)
+            frame = [(left, top), scale_xy, meta["ori_shape"][1::-1]]
             offset, scale, size = xyxy.new_tensor([[*pair, *pair] for pair in frame])
             xyxy = ((xyxy - offset) / scale).clamp(min=0).minimum(size)
             results.append(InstanceData(bboxes=xyxy, scores=score, labels=label))
         return results
 
     def _boxes(self, bbox_preds: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """B, A, 4 in pixels; and each cell's centre and stride."""
+        """Return the boxes as B, A, 4 in pixels, and each cell's centre and stride."""
         sizes, device = [x.shape[2:] for x in bbox_preds], bbox_preds[0].device
         priors = torch.cat(self.prior_generator.grid_priors(sizes, device=device, with_stride=True))
         centres, strides = priors[:, :2], priors[:, 2:3]

@@ -7,6 +7,7 @@ import torch
 from mmyolo.models.dense_heads import YOLOv8HeadModule
 from torch import Tensor, nn
 
+from teabud_mm.errors import ConfigError
 from teabud_mm.models.layers.conv import Conv, depthwise
 from teabud_mm.registry import MODELS
 
@@ -30,7 +31,7 @@ class YOLO11HeadModule(YOLOv8HeadModule):
         **kwargs: Any,
     ) -> None:
         if class_branch not in ("depthwise", "dense"):
-            raise ValueError(f"class_branch is 'depthwise' or 'dense', not {class_branch!r}")
+            raise ConfigError(f"class_branch is 'depthwise' or 'dense', not {class_branch!r}")
         self.class_branch = class_branch
         self.kernel_sizes = kernel_sizes
         self.start_small = start_small
@@ -51,12 +52,16 @@ class YOLO11HeadModule(YOLOv8HeadModule):
         )
         self.register_buffer("proj", torch.arange(float(self.reg_max)), persistent=False)
 
-    def raw_outputs(self, maps: Sequence[Tensor]) -> list[Tensor]:
-        """Box logits and scores of each level. In one int8 tensor, the scores would round to 0."""
-        levels = zip(maps, self.reg_preds, self.cls_preds, strict=True)
-        return [
-            output for x, boxes, classes in levels for output in (boxes(x), classes(x).sigmoid())
-        ]
+    def raw_outputs(self, maps: Sequence[Tensor]) -> dict[str, Tensor]:
+        """Return the box logits and the scores of each level, by their names in a bundle.
+
+        They are separate tensors, because in one int8 tensor the scores would round to 0.
+        """
+        outputs = {}
+        for level, stride in enumerate(self.featmap_strides):
+            outputs[f"boxes_{stride}"] = self.reg_preds[level](maps[level])
+            outputs[f"scores_{stride}"] = self.cls_preds[level](maps[level]).sigmoid()
+        return outputs
 
     def init_weights(self) -> None:
         super().init_weights()

@@ -7,7 +7,7 @@ from torchvision.ops import batched_nms
 
 
 def select(boxes: Tensor, scores: Tensor, rules: ConfigDict) -> list[tuple[Tensor, ...]]:
-    """The boxes, scores and labels that each image keeps, from B, A, 4 and B, A, K.
+    """Return the boxes, scores and labels that each image keeps, from B, A, 4 and B, A, K.
 
     NMS is quadratic, and no box suppresses a better one. So it runs on the leading candidates,
     and on more only for an image in which those yield fewer than ``max_per_img``.

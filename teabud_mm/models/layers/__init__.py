@@ -7,29 +7,3 @@ from teabud_mm.models.layers.gates import CA, CBAM, CSA, CoordinateGate, Spatial
 from teabud_mm.models.layers.merca import MERCA, MERCAUnit
 from teabud_mm.models.layers.psa import C2PSA
 from teabud_mm.models.layers.yolov10 import C2fCIB, SCDown
-
-__all__ = [
-    "C2PSA",
-    "CA",
-    "CBAM",
-    "CSA",
-    "DHTST",
-    "MERCA",
-    "SPPF",
-    "TSSA",
-    "A2C2f",
-    "AreaAttention",
-    "BConcat",
-    "C2f",
-    "C2fCIB",
-    "C3k2",
-    "Concat",
-    "Conv",
-    "CoordinateGate",
-    "DyT",
-    "MERCAUnit",
-    "Residual",
-    "SCDown",
-    "SpatialGate",
-    "WeightedSum",
-]

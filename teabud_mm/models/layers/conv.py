@@ -10,7 +10,17 @@ BATCH_NORM = dict(type="BN", eps=0.001, momentum=0.03)
 
 @MODELS.register_module()
 class Conv(ConvModule):
-    """A ``ConvModule`` with YOLO's padding and batch norm, and PyTorch's initial weights."""
+    """A ``ConvModule`` with YOLO's padding and batch norm, and PyTorch's initial weights.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        activation: The name of a registered activation, or None for no activation.
+
+    Example:
+        >>> Conv(3, 16, 3, stride=2)(torch.zeros(2, 3, 8, 8)).shape
+        torch.Size([2, 16, 4, 4])
+    """
 
     def __init__(
         self,

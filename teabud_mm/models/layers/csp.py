@@ -28,7 +28,17 @@ class Bottleneck(nn.Module):
 
 @MODELS.register_module()
 class Residual(nn.Sequential):
-    """Full-width bottlenecks in a row. Splits and concatenations cost an NPU memory traffic."""
+    """Bottlenecks in a row, without the splits and joins that cost an NPU memory traffic.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        num_units: How many bottlenecks there are.
+
+    Example:
+        >>> Residual(16, 32)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 32, 8, 8])
+    """
 
     def __init__(self, in_channels: int, out_channels: int, num_units: int = 1) -> None:
         entry = [Conv(in_channels, out_channels)] if in_channels != out_channels else []
@@ -84,6 +94,10 @@ class C3k2(CSPShell):
         deep: Each unit is a C3k instead of one bottleneck. A deep block takes no attention;
             only so do TSF-Net's parameter counts come out.
         attention: Config of a gate for each bottleneck. It is given ``channels``.
+
+    Example:
+        >>> C3k2(16, 32, attention=dict(type="teabud_mm.CSA"))(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 32, 8, 8])
     """
 
     def __init__(
@@ -103,7 +117,17 @@ class C3k2(CSPShell):
 
 @MODELS.register_module()
 class C2f(CSPShell):
-    """YOLOv8's main block. Its necks leave the ``shortcut`` out."""
+    """YOLOv8's main block.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        shortcut: Whether each unit adds its input. YOLOv8's neck leaves that out.
+
+    Example:
+        >>> C2f(16, 32)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 32, 8, 8])
+    """
 
     def __init__(
         self, in_channels: int, out_channels: int, num_units: int = 1, shortcut: bool = True
@@ -118,7 +142,16 @@ class C2f(CSPShell):
 
 @MODELS.register_module()
 class SPPF(nn.Module):
-    """Spatial pyramid pooling by three chained 5x5 max-pools. PC-YOLO11n gates their input."""
+    """Spatial pyramid pooling by three chained 5x5 max-pools.
+
+    Args:
+        channels: The width of the input and of the output.
+        attention: The config of a gate before the pools, as in PC-YOLO11n.
+
+    Example:
+        >>> SPPF(16)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 16, 8, 8])
+    """
 
     def __init__(self, channels: int, attention: dict | None = None) -> None:
         super().__init__()

@@ -49,7 +49,15 @@ class TSSA(nn.Module):
 
 @MODELS.register_module()
 class DHTST(PartialBlock):
-    """C2PSA with TSSA for its attention, and DyT before both branches (Eqs. 10 and 11)."""
+    """C2PSA with TSSA for its attention, and DyT before both branches (Eqs. 10 and 11).
+
+    Args:
+        channels: The width of the input and of the output.
+
+    Example:
+        >>> DHTST(128)(torch.zeros(2, 128, 8, 8)).shape
+        torch.Size([2, 128, 8, 8])
+    """
 
     def __init__(self, channels: int) -> None:
         half = channels // 2

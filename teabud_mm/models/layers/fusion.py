@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from teabud_mm.errors import ConfigError
 from teabud_mm.registry import MODELS
 
 EPSILON = 1e-4
@@ -43,7 +44,7 @@ class WeightedSum(nn.Module):
     def __init__(self, in_channels: Sequence[int]) -> None:
         super().__init__()
         if len(set(in_channels)) != 1:
-            raise ValueError(f"a weighted sum needs inputs of one width, not {list(in_channels)}")
+            raise ConfigError(f"a weighted sum needs inputs of one width, not {list(in_channels)}")
         self.in_channels, self.out_channels = list(in_channels), in_channels[0]
         self.weight = nn.Parameter(torch.ones(len(in_channels)))
 

@@ -43,7 +43,15 @@ class CoordinateGate(nn.Module):
 
 @MODELS.register_module()
 class CSA(nn.Module):
-    """The spatial gate, then the coordinate gate on its output (Figure 3)."""
+    """The spatial gate, then the coordinate gate on its output (Figure 3).
+
+    Args:
+        channels: The width of the input and of the output.
+
+    Example:
+        >>> CSA(16)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 16, 8, 8])
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -63,7 +71,15 @@ class CA(CoordinateGate):
 
 @MODELS.register_module()
 class CBAM(nn.Module):
-    """A gate on the channels' means, then the spatial gate. This form gives Table 9's count."""
+    """A gate on the channels' means, then the spatial gate. This form gives Table 9's count.
+
+    Args:
+        channels: The width of the input and of the output.
+
+    Example:
+        >>> CBAM(16)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 16, 8, 8])
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -46,7 +46,18 @@ class MERCAUnit(nn.Module):
 
 @MODELS.register_module()
 class MERCA(CSPShell):
-    """A C3k2 in which a MERCA unit stands for every bottleneck (Figure 3)."""
+    """A C3k2 with a MERCA unit in place of every bottleneck (Figure 3).
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        expand_ratio: The width of the units, as a share of the output's.
+        deep: Each unit is a C3k of two MERCA units.
+
+    Example:
+        >>> MERCA(16, 32)(torch.zeros(2, 16, 8, 8)).shape
+        torch.Size([2, 32, 8, 8])
+    """
 
     def __init__(
         self,

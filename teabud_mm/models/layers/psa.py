@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from teabud_mm.errors import ConfigError
 from teabud_mm.models.layers.conv import Conv, depthwise
 from teabud_mm.registry import MODELS
 
 
 def count_heads(channels: int, head_channels: int) -> int:
     if channels % head_channels:
-        raise ValueError(f"attention needs a multiple of {head_channels} channels, not {channels}")
+        raise ConfigError(f"attention needs a multiple of {head_channels} channels, not {channels}")
     return channels // head_channels
 
 
@@ -75,7 +76,15 @@ class PartialBlock(nn.Module):
 
 @MODELS.register_module()
 class C2PSA(PartialBlock):
-    """The last block of YOLO11's backbone."""
+    """Self-attention on half of the channels: the last block of YOLO11's backbone.
+
+    Args:
+        channels: The width of the input and of the output.
+
+    Example:
+        >>> C2PSA(128)(torch.zeros(2, 128, 8, 8)).shape
+        torch.Size([2, 128, 8, 8])
+    """
 
     def __init__(self, channels: int) -> None:
         half = channels // 2

@@ -1,4 +1,2 @@
 from teabud_mm.models.necks.graph import GraphNeck
 from teabud_mm.models.necks.published import YOLO11PAFPN, BiFPN, P2ABiFPN
-
-__all__ = ["YOLO11PAFPN", "BiFPN", "GraphNeck", "P2ABiFPN"]

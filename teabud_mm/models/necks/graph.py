@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from teabud_mm.errors import ConfigError
 from teabud_mm.models.layers.conv import build_down
 from teabud_mm.registry import MODELS
 
@@ -48,7 +49,7 @@ class Node(nn.Module):
         for source in inputs:
             steps_down = _level(name) - _level(source)
             if steps_down > 1:
-                raise ValueError(f"{name} cannot read {source}, which is over one level finer")
+                raise ConfigError(f"{name} cannot read {source}, which is over one level finer")
             if steps_down == 1:
                 width = down_channels or widths[source]
                 self.resample.append(build_down(down, widths[source], width))
@@ -77,6 +78,13 @@ class GraphNeck(BaseModule):
             :class:`Node`. Their order is free.
         outputs: The maps to return. Nodes that they do not need are left out.
         changes: For a node's name, settings that replace or add to those in ``nodes``.
+
+    Returns:
+        From ``forward``, the maps that ``outputs`` names, in that order.
+
+    Example:
+        >>> top_down = dict(inputs=["b5", "b4"], channels=64, block=dict(type="teabud_mm.C3k2"))
+        >>> neck = GraphNeck([128, 256], nodes=dict(o4=top_down), outputs=["o4"])
     """
 
     def __init__(
@@ -94,14 +102,14 @@ class GraphNeck(BaseModule):
         self.outputs = list(outputs)
         widths = dict(zip(self.inputs, in_channels, strict=True))
         self.nodes = nn.ModuleDict()
-        # Sorted, so that a dumped config, whose keys are reordered, builds the same network.
+        # The names are sorted, so that a dumped config with reordered keys builds the same network.
         self.graph = {name: list(nodes[name]["inputs"]) for name in sorted(_needed(nodes, outputs))}
         for name in TopologicalSorter(self.graph).static_order():
             if name in nodes:
                 self.nodes[name] = Node(name, widths, **nodes[name])
                 widths[name] = nodes[name]["channels"]
             elif name not in self.inputs:
-                raise ValueError(f"the neck reads {name}, but the backbone gives {self.inputs}")
+                raise ConfigError(f"the neck reads {name}, but the backbone gives {self.inputs}")
 
     def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
         maps = dict(zip(self.inputs, inputs, strict=True))

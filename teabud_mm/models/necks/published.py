@@ -15,7 +15,15 @@ C3K2 = dict(type="teabud_mm.C3k2")
 
 @MODELS.register_module()
 class YOLO11PAFPN(GraphNeck):
-    """YOLO11's neck: strides 8, 16 and 32, in and out."""
+    """YOLO11's neck: strides 8, 16 and 32, in and out.
+
+    Args:
+        in_channels: The widths of the backbone's three maps.
+        out_channels: The widths of the three outputs.
+
+    Example:
+        >>> neck = YOLO11PAFPN([128, 128, 256], block=dict(type="teabud_mm.MERCA"))
+    """
 
     def __init__(
         self,
@@ -38,7 +46,15 @@ class YOLO11PAFPN(GraphNeck):
 
 @MODELS.register_module()
 class BiFPN(GraphNeck):
-    """YOLO-LMTB's neck (2.2.3): strides 4 to 32 in; 8, 16 and 32 out, all of one width."""
+    """YOLO-LMTB's neck (2.2.3): strides 4 to 32 in; 8, 16 and 32 out, all of one width.
+
+    Args:
+        in_channels: The widths of the backbone's four maps.
+        out_channels: The width of every output.
+
+    Example:
+        >>> neck = BiFPN([64, 128, 128, 256], out_channels=64)
+    """
 
     def __init__(
         self,
@@ -71,7 +87,15 @@ class BiFPN(GraphNeck):
 
 @MODELS.register_module()
 class P2ABiFPN(GraphNeck):
-    """TSF-Net's neck (2.1, Figure 2): strides 4 to 32 in; 4, 8 and 16 out."""
+    """TSF-Net's neck (2.1, Figure 2): strides 4 to 32 in; 4, 8 and 16 out.
+
+    Args:
+        in_channels: The widths of the backbone's four maps.
+        out_channels: The widths of the three outputs.
+
+    Example:
+        >>> neck = P2ABiFPN([64, 128, 128, 256], out_channels=[32, 64, 128])
+    """
 
     def __init__(
         self,

@@ -43,8 +43,8 @@ def admit(request: Request, token: str | None) -> None:
         )
 
 
-class Places:
-    """A bounded queue's places. All requests take them on the event loop, so no lock is needed."""
+class RequestSlots:
+    """Limits how many requests wait. They all run on the event loop, so no lock is needed."""
 
     def __init__(self) -> None:
         self.taken = 0

@@ -16,12 +16,13 @@ from fastapi.staticfiles import StaticFiles
 
 from teabud_mm import __version__
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images import COLOURS, count_pixels
-from teabud_mm.runtime.detections import Result
+from teabud_mm.images.colours import COLOURS
+from teabud_mm.images.decoding import count_pixels
 from teabud_mm.runtime.detector import Detector
 from teabud_mm.runtime.drawing import preview
+from teabud_mm.runtime.results import Result
 from teabud_mm.runtime.web import access
-from teabud_mm.runtime.web.live import LiveView, Sighting
+from teabud_mm.runtime.web.live import LiveResult, LiveView
 from teabud_mm.runtime.writers import NOT_TEXT
 
 PREVIEW_SIDE, LIVE_SIDE = 1600, 960
@@ -38,14 +39,14 @@ def create_app(
         access.admit(request, token)
 
     api = APIRouter(prefix="/api", dependencies=[Depends(admit)])
-    uploads, watchers = access.Places(), access.Places()
+    uploads, watchers = access.RequestSlots(), access.RequestSlots()
     pool = ThreadPoolExecutor(detector.workers)
     Threshold = Annotated[float, Query(ge=detector.spec.confidence, le=1)]
 
     def answer(
         result: Result, least: float, picture: np.ndarray | None, **more: object
     ) -> Response:
-        content = result[result.confidence >= least].as_dict(detector.classes) | more
+        content = result[result.scores >= least].as_dict(detector.classes) | more
         del content["source"]  # The server's paths and addresses are not the client's business.
         if picture is not None:
             jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
@@ -92,11 +93,11 @@ def create_app(
                 raise HTTPException(413, f"a photo may have {access.MAX_PIXELS:,} pixels")
             return await asyncio.wrap_future(pool.submit(detect_in, photo, confidence, preview))
 
-    def show(sighting: Sighting, least: float, with_preview: bool) -> Response:
-        result = sighting.result
+    def show(latest: LiveResult, least: float, with_preview: bool) -> Response:
+        result = latest.result
         assert result.pixels is not None
         picture = preview(result.pixels, LIVE_SIDE) if with_preview else None
-        return answer(result, least, picture, serial=sighting.serial, fps=round(sighting.fps, 1))
+        return answer(result, least, picture, serial=latest.serial, fps=round(latest.fps, 1))
 
     @api.get("/live")
     async def newest(
@@ -106,13 +107,13 @@ def create_app(
             raise HTTPException(404, "the server was started without --camera")
         with watchers.one():
             deadline = time.monotonic() + LIVE_WAIT_SECONDS
-            while (sighting := live.latest) is None or sighting.serial == after:
+            while (latest := live.latest) is None or latest.serial == after:
                 if live.fault or time.monotonic() > deadline:
                     raise HTTPException(
                         503, live.fault or "the camera sends no frames", {"Retry-After": "1"}
                     )
                 await asyncio.sleep(0.003)
-            return await asyncio.to_thread(show, sighting, confidence, preview)
+            return await asyncio.to_thread(show, latest, confidence, preview)
 
     # FastAPI's own documentation pages would load scripts from other sites.
     app = FastAPI(title="teabud_mm", version=__version__, docs_url=None, redoc_url=None)

@@ -7,15 +7,15 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from teabud_mm.errors import UserError
-from teabud_mm.runtime.detections import Result
 from teabud_mm.runtime.detector import Detector
+from teabud_mm.runtime.results import Result
 from teabud_mm.runtime.sources import Source
 
 RETRY_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LiveResult:
     """``serial`` counts results, also across reconnections."""
 
     serial: int
@@ -24,10 +24,10 @@ class Sighting:
 
 
 class LiveView:
-    """``latest`` is None until the first result, and whenever ``fault`` says why."""
+    """Keeps the ``latest`` result. It is None at first, and while there is a ``fault``."""
 
     def __init__(self, detector: Detector, source: Source) -> None:
-        self.latest: Sighting | None = None
+        self.latest: LiveResult | None = None
         self.fault: str | None = None
         self._detector, self._source = detector, source
         self._serial = 0
@@ -58,6 +58,6 @@ class LiveView:
                 arrivals.append(time.monotonic())
                 fps = (len(arrivals) - 1) / max(arrivals[-1] - arrivals[0], 1e-9)
                 self._serial += 1
-                self.latest, self.fault = Sighting(self._serial, result, fps), None
+                self.latest, self.fault = LiveResult(self._serial, result, fps), None
                 if self._stopped.is_set():
                     return

@@ -1,8 +1,8 @@
-"""Photo files: finding them, their upright size from the header, and their upright pixels."""
+"""Reading a photo: its upright size from the header, and its upright pixels."""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,23 +12,9 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from teabud_mm.errors import DataError
+from teabud_mm.images.geometry import fit_long_side, resize
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # JPEG and PNG
-FILL = 114  # The grey with which YOLO pads.
-# No greens: the boxes are drawn on foliage.
-COLOURS = (
-    "red",
-    "cyan",
-    "magenta",
-    "orange",
-    "yellow",
-    "blue",
-    "blueviolet",
-    "pink",
-    "sienna",
-    "teal",
-)
 # A reduced decode keeps this many times the pixels wanted along a side. With none to spare,
 # the second averaging blurs small buds, and that costs mAP.
 HEADROOM = 2
@@ -44,25 +30,6 @@ _UPRIGHT = {
     7: (True, -1),
     8: (True, 0),
 }
-
-
-def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Every such file below ``folder``, in order, but for hidden ones and macOS's leftovers."""
-    found, seen, endings = [], set(), tuple(suffixes)
-    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        base = Path(parent)
-        found += [base / x for x in sorted(files) if x[0] != "." and x.lower().endswith(endings)]
-    return found
-
-
-def _unreadable(error: OSError) -> None:
-    raise DataError([f"{error.filename}: {error.strerror}"])
 
 
 @contextmanager
@@ -98,44 +65,9 @@ def read_size(path: Path) -> tuple[int, int]:
 
 
 def count_pixels(file: BinaryIO) -> int:
-    """From the header alone."""
+    """Read the number of pixels from the header alone."""
     with _open(file) as image:
         return image.width * image.height
-
-
-def fit_size(size_wh: tuple[int, int], frame_wh: tuple[int, int]) -> tuple[int, int]:
-    """The size that fills a frame, turned either way.
-
-    The arithmetic is that of MMYOLO's test pipeline, whose rounding can lose a pixel.
-    """
-    ratio = min(max(frame_wh) / max(size_wh), min(frame_wh) / min(size_wh))
-    width, height = (max(int(side * ratio), 1) for side in size_wh)
-    return width, height
-
-
-def fit_long_side(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
-    return fit_size(size_wh, (long_side, long_side))
-
-
-def tile_starts(length: int, side: int, overlap: float) -> list[int]:
-    """Evenly spaced, so that the tiles cover ``length`` and share at least ``overlap``."""
-    room = max(length - side, 0)
-    return (
-        np.linspace(0, room, math.ceil(room / (side * (1 - overlap))) + 1)
-        .round()
-        .astype(int)
-        .tolist()
-    )
-
-
-def resize(pixels: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
-    """Averages when it shrinks, as MMYOLO's test pipeline does."""
-    if pixels.shape[1::-1] == size_wh:
-        return pixels
-    shrinks = max(pixels.shape[:2]) > max(size_wh)
-    return cv2.resize(
-        pixels, size_wh, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    )
 
 
 def decode(path: Path, long_side: int) -> np.ndarray:
@@ -154,7 +86,7 @@ def read_scaled(
     that is still enough.
     """
     with _open(file) as image:
-        swap_axes, flip = _turn(image)
+        swap_axes, flip_code = _turn(image)
         own_wh = image.size[::-1] if swap_axes else image.size
         size_wh = choose_size(own_wh)
         least = (math.ceil(HEADROOM * size_wh[0]), math.ceil(HEADROOM * size_wh[1]))
@@ -170,6 +102,6 @@ def read_scaled(
     pixels = pixels[: max(round(height), 1), : max(round(width), 1)]
     if swap_axes:
         pixels = cv2.transpose(pixels)
-    if flip is not None:
-        pixels = cv2.flip(pixels, flip)
+    if flip_code is not None:
+        pixels = cv2.flip(pixels, flip_code)
     return cv2.cvtColor(resize(pixels, size_wh), cv2.COLOR_RGB2BGR), own_wh

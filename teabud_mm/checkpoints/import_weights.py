@@ -8,11 +8,10 @@ import torch
 from mmengine import Config
 from torch import nn
 
-from teabud_mm import __version__
-from teabud_mm.engine.checkpoint import plain, write_checkpoint
-from teabud_mm.engine.config import SETTING_KEYS, get_key, load_config
-from teabud_mm.engine.foreign_pickle import Inert, named_modules, read_inert
-from teabud_mm.engine.trained import build_detector
+from teabud_mm.checkpoints.foreign_pickle import Placeholder, named_modules, read_without_code
+from teabud_mm.checkpoints.format import Checkpoint, write_checkpoint
+from teabud_mm.config.building import build_detector
+from teabud_mm.config.loading import load_config
 from teabud_mm.errors import UserError
 from teabud_mm.files import refuse_existing
 from teabud_mm.models.layers import Conv
@@ -84,29 +83,19 @@ def as_our_detector(content: Any, source: Path) -> Imported:
 def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
     """Write the checkpoint, and return the name of its config and its classes."""
     refuse_existing(target)
-    content = read_inert(source)
+    content = read_without_code(source)
     config, cfg, ours, classes = as_our_detector(content, source)
     trained = content["train_args"] if isinstance(content.get("train_args"), dict) else {}
-    settings = {name: get_key(cfg, key) for name, key in SETTING_KEYS.items()}
-    settings.update(
-        data=f"the data of {source.name}", single_class=trained.get("single_cls") is True
-    )
+    cfg.data, cfg.single_class = f"the data of {source.name}", trained.get("single_cls") is True
     if type(trained.get("imgsz")) is int:
-        settings["imgsz"] = -(-trained["imgsz"] // 32) * 32
-    meta = dict(
-        teabud_mm_version=__version__,
-        dataset_meta=dict(classes=classes),
-        model=plain(cfg.model),
-        trained_on=torch.zeros(0, dtype=torch.int64),
-        settings=settings,
-        epoch=0,
-    )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    write_checkpoint(dict(meta=meta, state_dict=dict(ours.state_dict())), target)
+        cfg.imgsz = -(-trained["imgsz"] // 32) * 32
+    unknown = torch.zeros(0, dtype=torch.int64)
+    checkpoint = Checkpoint.of(cfg, classes, ours.state_dict(), epoch=0, trained_on=unknown)
+    write_checkpoint(checkpoint.to_dict(), target)
     return config, classes
 
 
-def _compare_activations(ours: nn.Module, theirs: dict[str, Inert], source: Path) -> None:
+def _compare_activations(ours: nn.Module, theirs: dict[str, Placeholder], source: Path) -> None:
     """Tensors of the same shapes may still have been trained around another activation."""
     for name, module in ours.named_modules():
         if isinstance(module, Conv):

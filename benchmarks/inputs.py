@@ -1,14 +1,25 @@
-"""Random assigner inputs, for the tests and the benchmark. Run alone, it prints a peak in bytes."""
-
-import re
-import sys
-from pathlib import Path
+"""Seeded random models and labels. The tests use them too."""
 
 import numpy as np
 import torch
+from mmengine.registry import init_default_scope
 
-from teabud_mm.models.assigner import SparseTaskAlignedAssigner
-from tests.helpers import random_boxes
+from teabud_mm.config.building import build_detector
+from teabud_mm.config.loading import load_config
+
+
+def detector(name, classes=1, seed=0):
+    init_default_scope("mmyolo")
+    torch.manual_seed(seed)
+    model = build_detector(load_config(name), classes)
+    model.init_weights()
+    return model
+
+
+def random_boxes(rng, count, side, sizes):
+    size = rng.uniform(*sizes, (count, 2))
+    corner = rng.uniform(0, 1, (count, 2)) * (side - size)
+    return np.hstack([corner, corner + size]).astype(np.float32)
 
 
 def assigner_inputs(seed, batch, boxes, size_hw, strides, sizes, classes=1):
@@ -27,15 +38,3 @@ def assigner_inputs(seed, batch, boxes, size_hw, strides, sizes, classes=1):
     labels = torch.tensor(rng.integers(classes, size=(batch, boxes, 1))).float()
     real = torch.ones(batch, boxes, 1)
     return predicted, scores, priors, labels, torch.tensor(truth).view(batch, boxes, 4), real
-
-
-def memory(field):
-    """In bytes. getrusage() would report the peak of the process that started this one."""
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
-if __name__ == "__main__":
-    inputs = assigner_inputs(0, 32, 1000, (640, 640), (4, 8, 16), (8, int(sys.argv[1])))
-    before = memory("VmRSS")
-    assert SparseTaskAlignedAssigner()(*inputs)["fg_mask_pre_prior"].sum() > 32 * 1000
-    print(memory("VmHWM") - before)

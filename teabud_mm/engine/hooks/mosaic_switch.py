@@ -1,4 +1,4 @@
-"""Tells the dataset which epoch it is."""
+"""Tells the dataset about each new epoch."""
 
 import numpy as np
 from mmengine.hooks import Hook
@@ -8,7 +8,7 @@ from teabud_mm.registry import HOOKS
 
 
 @HOOKS.register_module()
-class FeedHook(Hook):
+class MosaicSwitchHook(Hook):
     """Seeds each epoch's augmentation, and turns the mosaic off for the last epochs."""
 
     def __init__(self, epochs_without_mosaic: int = 10) -> None:

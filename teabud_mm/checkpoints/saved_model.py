@@ -6,12 +6,13 @@ our own base config, and each of its strings must be one that our own blocks use
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from mmengine import Config
+from mmengine import Config, ConfigDict
 
-from teabud_mm.engine.config import blaming_the_config, load_config
+from teabud_mm.checkpoints.format import Checkpoint
+from teabud_mm.config.building import config_errors
+from teabud_mm.config.loading import load_config
 from teabud_mm.errors import UserError
 from teabud_mm.registry import MODELS
 
@@ -20,21 +21,17 @@ MAP_NAME = re.compile(r"[a-z]\d")
 SCALING = ("mean", "std", "bgr_to_rgb", "rgb_to_bgr")
 
 
-def saved_config(checkpoint: dict, path: Path) -> Config:
-    cfg = load_config("yolo11n", imgsz=checkpoint["meta"]["settings"]["imgsz"])
-    with blaming_the_config():
-        saved = checkpoint["meta"]["model"]
+def saved_config(checkpoint: Checkpoint) -> Config:
+    cfg = load_config("yolo11n", imgsz=checkpoint.meta.settings.imgsz)
+    with config_errors():
+        saved = ConfigDict(checkpoint.meta.model)
         parts = dict(
             backbone=saved["backbone"],
             neck=saved["neck"],
             test_cfg=saved["test_cfg"],
             head=saved["bbox_head"]["type"],
             head_module=saved["bbox_head"]["head_module"],
-            scaling={
-                key: saved["data_preprocessor"][key]
-                for key in SCALING
-                if key in saved["data_preprocessor"]
-            },
+            scaling={key: x for key, x in saved["data_preprocessor"].items() if key in SCALING},
         )
         parts = without_initialisers(parts)
         MODELS.import_from_location()
@@ -42,8 +39,8 @@ def saved_config(checkpoint: dict, path: Path) -> Config:
         for text in _strings(parts):
             if text not in ours and not MAP_NAME.fullmatch(text):
                 raise UserError(
-                    f"{path} describes a model with {text[:80]!r}, which is not one of our parts. "
-                    "If you trust it, pass its run's config.py with --config"
+                    f"{checkpoint.path} describes a model with {text[:80]!r}, which is not "
+                    "one of our parts. If you trust it, pass its run's config.py with --config"
                 )
         cfg.model.bbox_head.type = parts.pop("head")
         cfg.model.bbox_head.head_module = parts.pop("head_module")

@@ -13,8 +13,14 @@ from teabud_mm.runtime.network import Network
 
 
 @dataclass(frozen=True)
-class Exam:
-    """The photos, and the threshold and limit of the model's ``test_cfg``."""
+class RuntimeEvaluator:
+    """Scores a network of any back end on labelled photos.
+
+    Args:
+        images: The photos.
+        confidence: The lowest score of a detection, from the model's ``test_cfg``.
+        limit: The most detections in one photo.
+    """
 
     images: Sequence[LabelledImage]
     confidence: float
@@ -27,8 +33,7 @@ class Exam:
         results = detector.stream([image.path for image in self.images])
         progress = tqdm(results, title, len(self.images), delay=2, disable=None)
         return [
-            ImageResult(image, found.xyxy, found.confidence, found.class_id)
-            for found, image in zip(progress, self.images, strict=True)
+            ImageResult(image, found) for found, image in zip(progress, self.images, strict=True)
         ]
 
     def score(self, network: Network, title: str) -> dict:

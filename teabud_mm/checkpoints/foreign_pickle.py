@@ -9,8 +9,7 @@ from typing import Any
 
 import torch
 
-from teabud_mm.engine.checkpoint import load_zip_only
-from teabud_mm.errors import UserError
+from teabud_mm.checkpoints.format import load_file
 
 _HARMLESS: dict[tuple[str, str], Callable] = {
     ("collections", "OrderedDict"): OrderedDict,
@@ -19,7 +18,7 @@ _HARMLESS: dict[tuple[str, str], Callable] = {
 }
 
 
-class Inert:
+class Placeholder:
     """Stands for every other class or function that a file names. It only keeps its state."""
 
     state: Any = None
@@ -38,23 +37,16 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if make := _HARMLESS.get((module, name)):
             return lambda *arguments: make(*arguments)  # A pickle can set its callee's attributes.
-        return type(name, (Inert,), {})
+        return type(name, (Placeholder,), {})
 
 
-def read_inert(path: Path) -> Any:
-    if not path.is_file():
-        raise UserError(f"there is no checkpoint at {path}")
-    reader = SimpleNamespace(__name__="inert", Unpickler=_Unpickler)
-    try:
-        return load_zip_only(path, pickle_module=reader, weights_only=False)
-    except PermissionError:
-        raise
-    except Exception as error:  # A damaged file can fail anywhere in the zip or pickle readers.
-        raise UserError(f"{path} is damaged, or is not a checkpoint") from error
+def read_without_code(path: Path) -> Any:
+    reader = SimpleNamespace(__name__="without_code", Unpickler=_Unpickler)
+    return load_file(path, pickle_module=reader, weights_only=False)
 
 
-def named_modules(module: Inert, prefix: str = "") -> Iterator[tuple[str, Inert]]:
-    """Each with its dotted name, which ends in a dot."""
+def named_modules(module: Placeholder, prefix: str = "") -> Iterator[tuple[str, Placeholder]]:
+    """Yield each module with its dotted name, which ends in a dot."""
     yield prefix, module
     for name, child in module.state["_modules"].items():
         if child is not None:

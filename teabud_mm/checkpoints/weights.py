@@ -1,4 +1,4 @@
-"""Starting a model from whatever layers of another fit it."""
+"""Loading weights into a model: all of them, or the layers that fit."""
 
 from pathlib import Path
 
@@ -6,19 +6,39 @@ import torch
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
-from teabud_mm.engine.checkpoint import fitting_weights
-from teabud_mm.engine.foreign_pickle import Inert, read_inert
-from teabud_mm.engine.import_weights import as_our_detector
+from teabud_mm.checkpoints.foreign_pickle import Placeholder, read_without_code
+from teabud_mm.checkpoints.format import Checkpoint
+from teabud_mm.checkpoints.import_weights import as_our_detector
 from teabud_mm.errors import UserError
 
 MIN_FITTING_SHARE = 0.1
 
 
+def fitting_weights(model: nn.Module, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return the entries of ``weights`` that ``model`` has under the same name and shape."""
+    return {
+        name: weights[name]
+        for name, tensor in model.state_dict().items()
+        if name in weights and weights[name].shape == tensor.shape
+    }
+
+
+def load_whole(model: nn.Module, checkpoint: Checkpoint) -> None:
+    weights = checkpoint.state_dict
+    fitting = len(fitting_weights(model, weights))
+    if not fitting == len(weights) == len(model.state_dict()):
+        raise UserError(
+            f"{checkpoint.path} is of another model than the config's: {fitting} of its "
+            f"{len(weights)} tensors fit"
+        )
+    model.load_state_dict(weights)
+
+
 def read_weights(path: Path) -> dict[str, Tensor]:
-    """From our checkpoint, MMEngine's, a bare state dict, or Ultralytics' YOLO11."""
-    content = read_inert(path)
+    """Read the weights of our checkpoint, MMEngine's, a bare state dict, or Ultralytics' YOLO11."""
+    content = read_without_code(path)
     if isinstance(content, dict):
-        if any(isinstance(content.get(key), Inert) for key in ("model", "ema")):
+        if any(isinstance(content.get(key), Placeholder) for key in ("model", "ema")):
             return dict(as_our_detector(content, path).detector.state_dict())
         weights = content.get("state_dict", content)
         if isinstance(weights, dict) and weights and all(map(torch.is_tensor, weights.values())):

@@ -24,7 +24,7 @@ COLUMNS = ("epoch", *PLOTTED, "f1", PAPERS + "map50", PAPERS + "map50_95")
 
 
 @HOOKS.register_module()
-class ProgressHook(Hook):
+class CheckpointHook(Hook):
     """Keeps the best epoch by the papers' fitness, 0.1 mAP50 + 0.9 mAP50-95.
 
     Args:

@@ -1,0 +1,1 @@
+"""One typed checkpoint: reading, writing, importing and publishing it."""

@@ -1,0 +1,1 @@
+"""Finding, loading, resolving and writing configs."""

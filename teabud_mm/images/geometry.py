@@ -1,0 +1,51 @@
+"""Scaling, tiling and flipping pictures."""
+
+import math
+
+import cv2
+import numpy as np
+
+from teabud_mm.instances import Instances, scale_and_shift
+
+FILL = 114  # This is the grey with which YOLO pads.
+
+
+def fit_size(size_wh: tuple[int, int], frame_wh: tuple[int, int]) -> tuple[int, int]:
+    """Return the largest size of the same shape that fits the frame, or the turned frame.
+
+    The arithmetic is that of MMYOLO's test pipeline, whose rounding can lose a pixel.
+    """
+    ratio = min(max(frame_wh) / max(size_wh), min(frame_wh) / min(size_wh))
+    width, height = (max(int(side * ratio), 1) for side in size_wh)
+    return width, height
+
+
+def fit_long_side(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
+    return fit_size(size_wh, (long_side, long_side))
+
+
+def tile_starts(length: int, side: int, overlap: float) -> list[int]:
+    """Return evenly spaced starts of tiles that cover ``length`` with at least ``overlap``."""
+    room = max(length - side, 0)
+    steps = math.ceil(room / (side * (1 - overlap)))
+    return np.linspace(0, room, steps + 1).round().astype(int).tolist()
+
+
+def resize(pixels: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
+    """Resize, and average the pixels when shrinking, as MMYOLO's test pipeline does."""
+    if pixels.shape[1::-1] == size_wh:
+        return pixels
+    shrinks = max(pixels.shape[:2]) > max(size_wh)
+    return cv2.resize(
+        pixels, size_wh, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    )
+
+
+def flip(pixels: np.ndarray, objects: Instances, direction: str) -> tuple[np.ndarray, Instances]:
+    """Flip a picture with its objects. The direction is horizontal, vertical or diagonal."""
+    height, width = pixels.shape[:2]
+    if direction == "horizontal":
+        return cv2.flip(pixels, 1), objects.transform(scale_and_shift((-1, 1), (width, 0)))
+    if direction == "vertical":
+        return cv2.flip(pixels, 0), objects.transform(scale_and_shift((1, -1), (0, height)))
+    return cv2.transpose(pixels), objects.transform(np.array([[0, 1, 0], [1, 0, 0]]))
