@@ -76,7 +76,10 @@ def peer_files(checkpoint: Path, folder: Path) -> tuple[str, str]:
 
 
 def ours(bundle: Path, **options):
-    detectors = {x: Detector(bundle, x, max_detections=300, **options) for x in (CONFIDENCE, 0.001)}
+    detectors = {
+        x: Detector(bundle, x, max_detections=300, per_class=True, **options)
+        for x in (CONFIDENCE, 0.001)
+    }
 
     def run(source: Path, confidence: float = CONFIDENCE) -> list:
         detector = detectors[confidence]

@@ -11,11 +11,11 @@ import torch
 from mmengine import Config
 from mmengine.model import BaseModel
 
+from teabud_mm.checkpoints.as_trained import config_as_trained
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
 from teabud_mm.checkpoints.saved_model import saved_config
 from teabud_mm.checkpoints.weights import load_whole
 from teabud_mm.config.building import build_detector, config_errors
-from teabud_mm.config.loading import load_config
 from teabud_mm.config.resolving import check_imgsz
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import ModelSpec, Outputs
@@ -54,6 +54,7 @@ def describe_model(
             confidence=rules.score_thr,
             iou=rules.nms.iou_threshold,
             multi_label=bool(rules.get("multi_label", True)),
+            max_boxes=rules.max_per_img if outputs == "end2end" else None,
         )
 
 
@@ -62,7 +63,7 @@ def open_checkpoint(
 ) -> "TorchNetwork":
     """Open a checkpoint as a network for the runtime's ``Detector``."""
     checkpoint = read_checkpoint(path)
-    cfg = load_config(config) if config else saved_config(checkpoint)
+    cfg = config_as_trained(config, checkpoint) if config else saved_config(checkpoint)
     size_wh = size_wh or (checkpoint.meta.settings.imgsz,) * 2
     for side in size_wh:
         check_imgsz(side)

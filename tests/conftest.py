@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 
 from teabud_mm.annotations.synthetic import write_synthetic_set
+from teabud_mm.config_files import CONFIGS
 
 # Without these, importing the peer would go online and write to the home folder.
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=tempfile.mkdtemp())
@@ -88,3 +89,35 @@ def deployed(trained, made_once):
         return made_once(folder, lambda x: deploy(kind, name, trained(name), x, **options))
 
     return convert
+
+
+@pytest.fixture(scope="session")
+def small_config(tmp_path_factory):
+    """The edge model with a few channels, which learns the synthetic buds in seconds."""
+    path = tmp_path_factory.mktemp("config") / "small.py"
+    path.write_text(
+        f"_base_ = {str(CONFIGS['teabud_edge'])!r}\n"
+        "imgsz = 64\n"
+        "train_cfg = dict(max_epochs=1, val_interval=40)\n"
+        "model = dict(\n"
+        "    backbone=dict(down_channels=[8, 8, 16, 16, 8], stage_channels=[8, 16, 16, 8]),\n"
+        "    neck=dict(in_channels=[16, 16, 8],\n"
+        "              nodes=dict(o4=dict(channels=8), o3=dict(channels=16))),\n"
+        "    bbox_head=dict(head_module=dict(in_channels=[16, 8])),\n"
+        ")\n"
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def small_run(small_config, made_once):
+    """A folder with ``data`` (train, val and test, with distinct names) and its ``run``."""
+    from teabud_mm.engine import jobs
+
+    def fill(folder):
+        data = write_synthetic_set(folder / "data", dict(train=16, val=6, test=6), 128)
+        for file in list(data.parent.glob("*/*/*")):
+            file.rename(file.with_stem(f"{file.parent.name}_{file.stem[-2:]}"))
+        jobs.train(str(small_config), folder / "run", data=str(data), epochs=40)
+
+    return made_once("small", fill)

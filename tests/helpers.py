@@ -1,3 +1,4 @@
+import json
 from importlib.util import find_spec
 
 import cv2
@@ -7,6 +8,7 @@ import torch
 from PIL import Image
 
 from teabud_mm.annotations.synthetic import draw_canopy
+from teabud_mm.cli import main
 
 needs_cpu_float16 = pytest.mark.skipif(
     torch.__version__ < "2.3", reason="float16 on the CPU stands in for CUDA, and needs torch 2.3"
@@ -71,3 +73,19 @@ def write_video(path, frames, fps=25):
         video.write(draw_canopy(np.random.default_rng(seed), 192)[0])
     video.release()
     return path
+
+
+def run(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def contents(folder):
+    return {x.relative_to(folder): x.read_bytes() for x in folder.rglob("*") if x.is_file()}
+
+
+def scored_photos(folder):
+    return {image["file_name"] for image in read_json(folder / "ground_truth.json")["images"]}

@@ -4,6 +4,9 @@ data = "golden_bud"
 single_class = False
 imgsz = 640
 
+# True scores val photos that are also trained on, for repeating a paper's leaky split.
+allow_leaks = False
+
 # The model's `max_per_img` is raised to this many times the labels of the densest image.
 min_detections_per_label = 2
 
@@ -81,7 +84,6 @@ default_hooks = dict(
         warmup_momentum=0.8,
     ),
     checkpoint=dict(type="teabud_mm.CheckpointHook", patience=100),
-    leaks=dict(type="teabud_mm.LeakHook", crops_up_to=1000),
 )
 custom_hooks = [
     dict(type="teabud_mm.StepEMAHook", decay=0.9999, ramp_steps=2000),

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from teabud_mm.errors import UserError
 from teabud_mm.figures import saved_figure
-from teabud_mm.files import archive
 from teabud_mm.inference import TorchNetwork, open_checkpoint
+from teabud_mm.outputs import OutputFolder
 from teabud_mm.runtime.drawing import preview
 from teabud_mm.runtime.letterbox import read_letterboxed
 from teabud_mm.runtime.network import normalise
@@ -76,11 +76,12 @@ def draw_heatmaps(
         raise UserError(f"a figure holds {MAX_PANELS} panels, so {MAX_PANELS // columns} photos")
     if out.suffix.lower() not in (".png", ".jpg", ".pdf", ".svg"):
         raise UserError(f"{out} must end in .png, .jpg, .pdf or .svg")
+    folder = OutputFolder(out.parent, "heatmap", "--out")
+    folder.check([out.name])
     networks = [open_checkpoint(path, config, size_wh) for path in checkpoints]
     pictures = [preview(photo, PANEL_SIDE)[..., ::-1] for photo in photos]
     heights = [picture.shape[0] / picture.shape[1] for picture in pictures]
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with saved_figure(out, (4 * columns, min(4 * sum(heights), 200) + 0.4)) as figure:
+    with folder, saved_figure(out, (4 * columns, min(4 * sum(heights), 200) + 0.4)) as figure:
         grid = figure.subplots(len(photos), columns, squeeze=False, height_ratios=heights)
         for row, photo, picture in zip(grid, photos, pictures, strict=True):
             for axes in row:
@@ -91,4 +92,4 @@ def draw_heatmaps(
                 axes.imshow(values, cmap="jet", alpha=0.5, vmin=0, vmax=1)
         for axes, path in zip(grid[0, 1:], checkpoints, strict=True):
             axes.set_title("/".join(path.parts[-3:]), size=10)
-        archive(out.parent, [out.name])
+        folder.claim([out.name])

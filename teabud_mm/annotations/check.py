@@ -13,8 +13,10 @@ from teabud_mm.errors import DataError
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
 from teabud_mm.files import write_json
 from teabud_mm.instances import concatenate
+from teabud_mm.outputs import OutputFolder
 
 SMALL_SIDE = 8
+FILES = ("report.json", "sheet.jpg", "boxes.png")
 
 
 def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
@@ -24,6 +26,8 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
     except DataError as error:  # The description itself is at fault.
         labelled = LabelledSet((), {}, frozenset(), (), (), tuple(error.faults))
     labelled.refuse_output(work_dir, "pass another --work-dir")
+    out = OutputFolder(work_dir, "check")
+    out.check(FILES)
     # Damage in the middle of a file shows only now, when every photo is decoded.
     damaged: dict[Path, list[str]] = {}
     paths = {split: [x.path for x in images] for split, images in labelled.splits.items()}
@@ -42,17 +46,20 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
     }
     if not labelled.folders:
         return report
-    work_dir.mkdir(parents=True, exist_ok=True)
-    write_json(work_dir / "report.json", report)
     panels = [
         Panel(image, f"{split}: {len(image.objects)} boxes", image.objects, image.ignored)
         for split, images in labelled.splits.items()
         for image in images
         if image.path not in damaged
     ]
-    if panels and len(sizes):
-        draw_sheet(spread(panels), labelled.classes, "ignored", "Labels", work_dir / "sheet.jpg")
-        _plot_boxes(labelled, report["boxes_per_class"], sizes, imgsz, work_dir / "boxes.png")
+    with out:
+        out.claim(FILES)
+        write_json(work_dir / "report.json", report)
+        if panels and len(sizes):
+            draw_sheet(
+                spread(panels), labelled.classes, "ignored", "Labels", work_dir / "sheet.jpg"
+            )
+            _plot_boxes(labelled, report["boxes_per_class"], sizes, imgsz, work_dir / "boxes.png")
     return report
 
 

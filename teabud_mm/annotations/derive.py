@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.annotations.records import LabelledImage
@@ -61,14 +62,14 @@ def augmented(view: View) -> Iterator[View]:
     yield View(f"{name}_blur", cv2.GaussianBlur(pixels, (0, 0), sigma), objects)
 
 
-def write_view(view: View, root: Path, split: str, prefix: str) -> Path:
+def write_view(view: View, root: Path, split: str, prefix: str, comment: bytes) -> Path:
     """Write the photo and its YOLO labels, and return the photo's path from ``root``."""
     name = f"{prefix}_{view.name}"
     for kind in ("images", "labels"):
         (root / kind / split).mkdir(parents=True, exist_ok=True)
     path = Path("images", split, f"{name}.jpg")
-    encoded = cv2.imencode(".jpg", view.pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
-    (root / path).write_bytes(encoded.data)
+    picture = Image.fromarray(cv2.cvtColor(view.pixels, cv2.COLOR_BGR2RGB))
+    picture.save(root / path, quality=JPEG_QUALITY, comment=comment)
     labels = format_yolo(view.objects, view.pixels.shape[1::-1])
     (root / "labels" / split / f"{name}.txt").write_text(labels)
     return path

@@ -1,6 +1,5 @@
 """Dividing images by ratio: the rule itself, and the default for photos that come unsplit."""
 
-import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from os.path import commonprefix
@@ -8,16 +7,6 @@ from pathlib import Path
 
 MAX_RUNS = 20
 MIN_RUN_LENGTH = 10
-
-
-def photo_key(path: Path) -> int:
-    """A number by which a photo is known again, moved or renamed, without reading all of it."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(size // 2)
-        return int.from_bytes(
-            hashlib.sha256(b"%d %b" % (size, file.read(8192))).digest()[:7], "big"
-        )
 
 
 def assign_groups(sizes: Sequence[int], ratios: Mapping[str, float]) -> list[str]:

@@ -57,6 +57,12 @@ def portable_name(data: str | Path) -> str:
     return str(data) if is_named else str(normalised(Path(data).expanduser()))
 
 
+def data_exists(data: str | Path) -> bool:
+    """A checkpoint may come from another machine, and name data that is not on this one."""
+    name = portable_name(data)
+    return Path(read_yaml(DATASETS[name])["folder"] if name in DATASETS else name).exists()
+
+
 def find_layout(data: str | Path) -> Layout:
     layout, name = Layout(), portable_name(data)
     path = Path(name)

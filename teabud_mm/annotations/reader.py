@@ -1,19 +1,21 @@
 """Read a dataset whole, and report all of its faults at once."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from teabud_mm.annotations.data_yaml import MissingSplitError
-from teabud_mm.annotations.holdout import hold_out, photo_key
+from teabud_mm.annotations.holdout import hold_out
 from teabud_mm.annotations.label_cache import parse_cached
 from teabud_mm.annotations.label_files import nearest_class_list
 from teabud_mm.annotations.layout import Layout, find_layout
+from teabud_mm.annotations.leaks.seen import SeenPhotos
 from teabud_mm.annotations.parsing import Request
 from teabud_mm.annotations.paths import SPLIT_ALIASES, SPLITS
 from teabud_mm.annotations.records import LabelledImage, LabelledSet
-from teabud_mm.errors import DataError
+from teabud_mm.errors import DataError, UserError
 
 
 def read_dataset(
@@ -32,7 +34,7 @@ def inspect_dataset(
     classes: Sequence[str] | None = None,
     single_class: bool = False,
     divide: bool = True,
-    trained_on: Container[int] | None = None,
+    seen: SeenPhotos | None = None,
 ) -> LabelledSet:
     """Read a data.yaml, a COCO json, a folder or a named dataset, as far as it is sound.
 
@@ -41,12 +43,11 @@ def inspect_dataset(
         classes: A model's classes. The data's are matched to them by name.
         single_class: Merge all classes into one.
         divide: Hold a val split out of data that has none.
-        trained_on: The ``photo_key`` of each photo that a model has seen. With these, the val
-            split of data that has none is all the other photos.
+        seen: What a model has trained on. A val split that is held out has none of these.
     """
     layout = find_layout(data)
     if divide and "val" not in layout.splits and "train" in layout.splits:
-        _hold_out(layout, trained_on, "train" in (splits or ()))
+        _hold_out(layout, seen, "train" in (splits or ()))
     paths, faults = _list_splits(layout, splits, data)
     sources = {image: layout.label_source(image) for images in paths.values() for image in images}
     folder_pairs = {(os.path.dirname(x), os.path.dirname(y or x)) for x, y in sources.items()}  # noqa: PTH120
@@ -81,7 +82,18 @@ def inspect_dataset(
     return LabelledSet(parsed.classes, records, homes, coco_files, tuple(notes), tuple(faults))
 
 
-def _hold_out(layout: Layout, trained_on: Container[int] | None, needs_train: bool) -> None:
+def list_photos(data: str | Path, splits: Sequence[str] = SPLITS) -> list[Path]:
+    """List the photos of these splits as far as they can be found, and read no label."""
+    photos = []
+    with suppress(UserError):
+        layout = find_layout(data)
+        for split in layout.splits.keys() & set(splits):
+            with suppress(UserError):
+                photos += layout.splits[split]()
+    return photos
+
+
+def _hold_out(layout: Layout, seen: SeenPhotos | None, needs_train: bool) -> None:
     def has_labels(image: Path) -> bool:
         if image in layout.coco:
             return layout.coco[image].has_labels(image)
@@ -92,14 +104,21 @@ def _hold_out(layout: Layout, trained_on: Container[int] | None, needs_train: bo
         x: share for x, share in layout.ratios.items() if x == "train" or x not in layout.splits
     }
     images = list(dict.fromkeys(layout.splits["train"]()))
-    if needs_train and trained_on and not any(photo_key(image) in trained_on for image in images):
-        trained_on = None  # All are new to the model, and some must serve as the train split.
-    if trained_on is None or "test" in ratios:
-        rule, divided = "by name", hold_out(images, has_labels, ratios)
-    else:
-        rule, divided = "by what the model was trained on", dict(train=[], val=[])
-        for image in images:
-            divided["train" if photo_key(image) in trained_on else "val"].append(image)
+    trained = seen.among(images) if seen else set()
+    fresh = [image for image in images if image not in trained]
+    rule, divided = "by name", hold_out(images, has_labels, ratios)
+    if seen is not None and not needs_train and "test" not in ratios:
+        rule, divided = (
+            "by what the model was trained on",
+            dict(train=sorted(trained), val=fresh or images),
+        )
+    elif fresh and not trained <= set(divided["train"]):
+        # Photos were added since. Hold out as many as before, but only among the new ones.
+        held = {split: max(len(own), 1) for split, own in divided.items() if split != "train"}
+        spare = len(fresh) - sum(held.values())
+        divided = hold_out(fresh, has_labels, (dict(train=spare) if spare > 0 else {}) | held)
+        divided["train"] = sorted(trained.union(divided.get("train", ())))
+        rule = "by name, with every photo that the model has trained on in train"
     layout.splits.update({split: own.copy for split, own in divided.items()})
     sizes = ", ".join(f"{len(own)} {split}" for split, own in divided.items())
     layout.notes.append(f"the data has no val split, so it is divided {rule}: {sizes}")

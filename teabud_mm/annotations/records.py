@@ -1,9 +1,13 @@
 """What every label format is read into."""
 
+import hashlib
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from teabud_mm.errors import UserError
+from teabud_mm.files import file_key
 from teabud_mm.instances import NO_INSTANCES, Instances
 
 ANY_CLASS = -1
@@ -11,7 +15,8 @@ ANY_CLASS = -1
 
 def enclosing_folder(path: Path, folders: frozenset[Path]) -> Path | None:
     """The one of ``folders`` that holds ``path``, with links followed."""
-    return next((x for x in folders if path.resolve().is_relative_to(x.resolve())), None)
+    real = Path(os.path.realpath(path))  # Path.resolve() raises on a loop of links.
+    return next((x for x in folders if real.is_relative_to(os.path.realpath(x))), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +63,19 @@ class LabelledSet:
     @property
     def images(self) -> list[LabelledImage]:
         return [image for images in self.splits.values() for image in images]
+
+    def digest(self, splits: Iterable[str]) -> str:
+        """Return a text that changes if these splits' photos or labels do, but not if they move."""
+        entries = sorted(
+            (
+                split,
+                file_key(x.path),
+                *(a.tolist() for own in (x.objects, x.ignored) for a in own.fields().values()),
+            )
+            for split in splits
+            for x in self.splits[split]
+        )
+        return hashlib.sha256(ascii((self.classes, entries)).encode()).hexdigest()
 
     def refuse_output(self, folder: Path, cure: str) -> None:
         if home := enclosing_folder(folder, self.folders):

@@ -2,7 +2,6 @@
 
 import random
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -15,10 +14,12 @@ from teabud_mm.annotations import derive
 from teabud_mm.annotations.grouping import named_groups
 from teabud_mm.annotations.holdout import assign_groups
 from teabud_mm.annotations.leaks import Kind, connected_groups, find_links
+from teabud_mm.annotations.leaks.photo_hash import hash_photos, source_comment
 from teabud_mm.annotations.paths import SPLITS
 from teabud_mm.annotations.reader import read_dataset
 from teabud_mm.annotations.records import LabelledImage
 from teabud_mm.errors import DataError, UserError
+from teabud_mm.outputs import new_folder, refuse_used_folder
 from teabud_mm.parallel import map_in_threads
 
 
@@ -47,8 +48,7 @@ def split_dataset(
         raise UserError("--ratios takes two or three positive numbers: train, val and test")
     if not 0 <= tile_overlap <= 0.9:
         raise UserError("--tile-overlap is a fraction from 0 to 0.9")
-    if out.exists() and any(out.iterdir()):
-        raise UserError(f"{out} is not empty; name a new folder")
+    refuse_used_folder(out)
     labelled = read_dataset(source, splits=None, divide=False)
     labelled.refuse_output(out, "name a folder outside it")
     images = sorted({x.path: x for x in labelled.images}.values(), key=lambda x: str(x.path))
@@ -59,16 +59,13 @@ def split_dataset(
     divided = _divide(groups, dict(zip(SPLITS, ratios, strict=False)), seed)
 
     summary = {}
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # Built aside and then renamed, so that a failure leaves no half of a dataset.
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}_", dir=out.parent) as scratch:
-        draft = Path(scratch, "draft")
-        draft.mkdir()
+    sources = [image.path for image in images] if tile or augment else []
+    comments = dict(zip(sources, map(source_comment, hash_photos(sources)), strict=True))
+    with new_folder(out, "split") as draft:
         for split, own in divided.items():
             photos = sorted((image for group in own for image in group), key=lambda x: str(x.path))
             write = partial(
-                _entries, draft, split, augment and split == "train", tile, tile_overlap
+                _entries, draft, split, augment and split == "train", tile, tile_overlap, comments
             )
             entries = map_in_threads(write, list(enumerate(photos)), f"Writing {split}")
             lines = [f"{line}\n" for own_lines in entries for line in own_lines]
@@ -80,9 +77,6 @@ def split_dataset(
             description["annotations"] = list(map(str, labelled.coco_files))
         text = yaml.safe_dump(description, allow_unicode=True, sort_keys=False)
         (draft / "data.yaml").write_text(text, "utf-8")
-        if out.exists():
-            out.rmdir()
-        draft.rename(out)
     return summary
 
 
@@ -126,14 +120,16 @@ def _entries(
     augment: bool,
     tile: int | None,
     overlap: float,
+    comments: dict[Path, bytes],
     numbered: tuple[int, LabelledImage],
 ) -> list[str]:
     """Write the tiles or variants of one photo, and return its lines for the list file."""
     number, image = numbered
     lines = [] if tile else [str(image.path)]
     if tile or augment:
-        whole = derive.whole_view(image)
+        whole, comment = derive.whole_view(image), comments[image.path]
         for view in derive.tiles(whole, tile, overlap) if tile else [whole]:
             for new in chain([view] if tile else [], derive.augmented(view) if augment else []):
-                lines.append(f"./{derive.write_view(new, root, split, f'{number:06d}').as_posix()}")
+                path = derive.write_view(new, root, split, f"{number:06d}", comment)
+                lines.append(f"./{path.as_posix()}")
     return lines

@@ -17,12 +17,15 @@ from mmengine.utils import apply_to
 from torch import Tensor
 
 from teabud_mm import __version__
+from teabud_mm.annotations.leaks.photo_hash import HASH_BYTES
+from teabud_mm.annotations.leaks.seen import SeenPhotos
+from teabud_mm.checkpoints.migrations import upgrade_checkpoint
 from teabud_mm.config.loading import settings_of
 from teabud_mm.config.values import plain
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Settings(msgspec.Struct):
@@ -35,6 +38,7 @@ class Settings(msgspec.Struct):
     epochs: int
     batch: int
     seed: int
+    allow_leaks: bool
 
 
 class DatasetMeta(msgspec.Struct):
@@ -51,7 +55,12 @@ class Metadata(msgspec.Struct, kw_only=True):
     settings: Settings
     epoch: int
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    trained_on: Tensor
+    trained_on: Tensor  # N, 32 of uint8: the hashes of the photos
+    trained_files: list[int]  # The file keys that it has from ancestors of format 1
+
+    def __post_init__(self) -> None:
+        if self.trained_on.shape[1:] != (HASH_BYTES,) or self.trained_on.dtype != torch.uint8:
+            raise ValueError(f"trained_on must hold {HASH_BYTES} bytes for each photo")
 
 
 class Checkpoint(msgspec.Struct):
@@ -75,19 +84,27 @@ class Checkpoint(msgspec.Struct):
     path: Path = Path()
 
     @classmethod
-    def of(cls, cfg: Config, classes: Sequence[str], weights: dict, **meta: Any) -> "Checkpoint":
-        """Describe ``weights`` by their config. ``meta`` has the other fields of ``Metadata``."""
+    def of(
+        cls, cfg: Config, classes: Sequence[str], weights: dict, epoch: int, seen: SeenPhotos
+    ) -> "Checkpoint":
+        """Describe ``weights`` by their config, and by the photos that they have ``seen``."""
         described = Metadata(
             dataset_meta=DatasetMeta(tuple(classes)),
             model=plain(cfg.model),
             settings=Settings(**settings_of(cfg)),
-            **meta,
+            epoch=epoch,
+            trained_on=torch.tensor(seen.hashes),
+            trained_files=sorted(seen.file_keys),
         )
         return cls(described, dict(weights))
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.meta.dataset_meta.classes
+
+    @property
+    def seen(self) -> SeenPhotos:
+        return SeenPhotos(self.meta.trained_on.numpy(), frozenset(self.meta.trained_files))
 
     @property
     def confidence(self) -> float:
@@ -117,8 +134,10 @@ def as_checkpoint(content: Any, path: Path) -> Checkpoint:
         version = content["meta"]["format_version"]
         if version > FORMAT_VERSION:
             raise UserError(f"{path} has format version {version}; upgrade teabud_mm to read it")
+        if version == 1:
+            upgrade_checkpoint(content)
         return msgspec.convert(content | dict(path=path), Checkpoint)
-    except (LookupError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is not a teabud_mm checkpoint: {error}") from error
 
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from mmengine import Config
 from torch import nn
 
+from teabud_mm.annotations.leaks.seen import SeenPhotos
 from teabud_mm.checkpoints.foreign_pickle import Placeholder, named_modules, read_without_code
 from teabud_mm.checkpoints.format import Checkpoint, write_checkpoint
 from teabud_mm.config.building import build_detector
@@ -89,8 +89,7 @@ def import_weights(source: Path, target: Path) -> tuple[str, tuple[str, ...]]:
     cfg.data, cfg.single_class = f"the data of {source.name}", trained.get("single_cls") is True
     if type(trained.get("imgsz")) is int:
         cfg.imgsz = -(-trained["imgsz"] // 32) * 32
-    unknown = torch.zeros(0, dtype=torch.int64)
-    checkpoint = Checkpoint.of(cfg, classes, ours.state_dict(), epoch=0, trained_on=unknown)
+    checkpoint = Checkpoint.of(cfg, classes, ours.state_dict(), epoch=0, seen=SeenPhotos())
     write_checkpoint(checkpoint.to_dict(), target)
     return config, classes
 

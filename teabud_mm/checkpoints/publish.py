@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint, write_checkpoint
-from teabud_mm.checkpoints.saved_model import without_initialisers
+from teabud_mm.checkpoints.saved_model import INITIALISERS
+from teabud_mm.config.values import without_keys
 from teabud_mm.errors import UserError
 from teabud_mm.files import refuse_existing
 
@@ -22,5 +23,5 @@ def publish(source: Path, target: Path, classes: list[str] | None = None) -> Non
             raise UserError(f"{name} in {source} is beyond float16's range")
     meta.dataset_meta.classes = tuple(classes or own_classes)
     meta.settings.data = f"the data of {target.name}"
-    meta.model = without_initialisers(meta.model)  # They may name files.
+    meta.model = without_keys(meta.model, INITIALISERS)
     write_checkpoint(Checkpoint(meta, weights).to_dict(), target)

@@ -6,18 +6,19 @@ our own base config, and each of its strings must be one that our own blocks use
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from mmengine import Config, ConfigDict
 
 from teabud_mm.checkpoints.format import Checkpoint
 from teabud_mm.config.building import config_errors
 from teabud_mm.config.loading import load_config
+from teabud_mm.config.values import without_keys
 from teabud_mm.errors import UserError
 from teabud_mm.registry import MODELS
 
 WORDS = ("dense", "depthwise", "nms", "BN", "SiLU", "ReLU", "LeakyReLU", "Sigmoid", "HSwish")
 MAP_NAME = re.compile(r"[a-z]\d")
+INITIALISERS = ("init_cfg", "pretrained")  # They name files, and matter only when training starts.
 SCALING = ("mean", "std", "bgr_to_rgb", "rgb_to_bgr")
 
 
@@ -33,7 +34,7 @@ def saved_config(checkpoint: Checkpoint) -> Config:
             head_module=saved["bbox_head"]["head_module"],
             scaling={key: x for key, x in saved["data_preprocessor"].items() if key in SCALING},
         )
-        parts = without_initialisers(parts)
+        parts = without_keys(parts, INITIALISERS)
         MODELS.import_from_location()
         ours = {f"teabud_mm.{name}" for name in MODELS.module_dict}.union(WORDS)
         for text in _strings(parts):
@@ -50,12 +51,6 @@ def saved_config(checkpoint: Checkpoint) -> Config:
         for name, part in parts.items():
             cfg.model[name] = part
     return cfg
-
-
-def without_initialisers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_initialisers(value[key]) for key in value if key != "init_cfg"}
-    return [without_initialisers(x) for x in value] if isinstance(value, list) else value
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -74,6 +74,12 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--single-class", action="store_true", default=None, help="merge all classes into one"
     )
+    parser.add_argument(
+        "--allow-leaks",
+        action="store_true",
+        default=None,
+        help="also score photos that are trained on, to repeat a paper's leaky split",
+    )
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:

@@ -24,9 +24,9 @@ def run(bundle: Path, photos: list[str], rounds: int, as_json: bool) -> None:
     from teabud_mm.runtime.bundle import read_bundle
     from teabud_mm.runtime.sources import open_source
 
-    files = open_source(*photos).files if photos else [checks.reference_photo(read_bundle(bundle))]
+    files = open_source(*photos).photos if photos else [checks.reference_photo(read_bundle(bundle))]
     if not files:
-        raise UserError("bench takes photos, not a camera")
+        raise UserError("bench takes photos, not a video or a camera")
     with Detector(bundle) as detector:
         times = checks.bench(detector, files, rounds)
     if as_json:

@@ -20,11 +20,14 @@ def run(work_dir: Path) -> None:
     from teabud_mm.engine import jobs
     from teabud_mm.engine.work_dir import BEST
     from teabud_mm.inference import open_checkpoint
+    from teabud_mm.outputs import OutputFolder
     from teabud_mm.runtime import Detector
     from teabud_mm.runtime.network import Network
     from teabud_mm.runtime.predict import predict
 
-    data = str(write_synthetic_set(work_dir / "synthetic_data", IMAGES, 2 * IMGSZ))
+    with OutputFolder(work_dir, "demo") as folder:
+        folder.claim(["synthetic_data"])
+        data = str(write_synthetic_set(work_dir / "synthetic_data", IMAGES, 2 * IMGSZ))
     jobs.train(
         "yolo_lmtb",
         work_dir,

@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("deploy_config", help=f"a file, or one of {', '.join(DEPLOY_CONFIGS)}")
     shared.add_config_arguments(parser, rectangular=True)
     parser.add_argument("checkpoint", help="best.pth or last.pth of a run")
-    parser.add_argument("image", nargs="?", help="the photo for the bundle's self-test")
+    parser.add_argument(
+        "image", nargs="?", help="a photo for the self-test; the bundle will hold it"
+    )
     shared.add_data_arguments(parser)
     parser.add_argument("--work-dir", type=Path, required=True, help="where the bundle goes")
     parser.add_argument("--target", help="the Rockchip chip; default: rk3588")

@@ -26,7 +26,7 @@ def run(
     from teabud_mm.runtime.sources import open_source
 
     checkpoints = [Path(name) for name in files if name.endswith(".pth")]
-    photos = open_source(*(name for name in files if not name.endswith(".pth"))).files
+    photos = open_source(*(name for name in files if not name.endswith(".pth"))).photos
     if not checkpoints or not photos:
         raise UserError("give at least one .pth checkpoint and one photo")
     draw_heatmaps(checkpoints, photos, out, layer, config, imgsz)

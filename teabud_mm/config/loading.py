@@ -10,7 +10,6 @@ from teabud_mm.config.stock_models import expand_stock_model
 from teabud_mm.config.values import get_key, plain, set_key
 from teabud_mm.config_files import DATASETS, RECIPES, find_config
 from teabud_mm.errors import UserError
-from teabud_mm.files import write_atomically
 
 # The commands' settings, and the one place where a config holds each.
 SETTING_KEYS = dict(
@@ -21,6 +20,7 @@ SETTING_KEYS = dict(
     epochs="train_cfg.max_epochs",
     batch="train_dataloader.batch_size",
     seed="randomness.seed",
+    allow_leaks="allow_leaks",
 )
 AUGMENTATION = "train_dataloader.dataset.pipeline"
 RECIPE_KEYS = (
@@ -87,7 +87,6 @@ def _apply_recipe(cfg: Config, name: str) -> None:
         set_key(cfg, key, get_key(recipe, key))
 
 
-def write_config(cfg: Config, path: Path, **changes: Any) -> None:
+def config_text(cfg: Config, **changes: Any) -> bytes:
     # MMEngine expands {{...}} even inside strings, where a class or folder name may have it.
-    text = Config(cfg.to_dict() | changes).pretty_text.replace("{{", r"{\x7b")
-    write_atomically(path, text.encode())
+    return Config(cfg.to_dict() | changes).pretty_text.replace("{{", r"{\x7b").encode()

@@ -5,13 +5,16 @@ A config gives ``data``, ``single_class`` and ``imgsz`` once, and no classes at 
 """
 
 import copy
+import math
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from mmengine import Config
 
-from teabud_mm.annotations import LabelledImage, LabelledSet
+from teabud_mm.annotations import LabelledImage, LabelledSet, read_dataset
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config.stock_models import expand_stock_model, set_class_count
 from teabud_mm.errors import UserError
@@ -22,6 +25,11 @@ MAX_WORKERS = 8
 MAX_IMGSZ = 8192
 
 
+def read_config_data(cfg: Config, splits: Sequence[str] | None, **options: Any) -> LabelledSet:
+    """Read the config's data by the config's settings. ``options`` are ``read_dataset``'s."""
+    return read_dataset(cfg.data, splits, single_class=cfg.single_class, **options)
+
+
 def resolve(cfg: Config, labelled: LabelledSet) -> Config:
     """Return a copy of ``cfg`` in which every value is in place, given its data."""
     cfg = copy.deepcopy(cfg)
@@ -29,7 +37,10 @@ def resolve(cfg: Config, labelled: LabelledSet) -> Config:
     expand_stock_model(cfg)
     cfg.data = portable_name(cfg.data)
     loaders = [cfg[name] for name in LOADERS if cfg.get(name)]
+    cfg.setdefault("allow_leaks", False)
     set_class_count(cfg.model, len(labelled.classes))
+    if cfg.get("train_dataloader"):
+        _check_box_sizes(cfg, labelled.images)
     cfg.model.test_cfg.max_per_img = detection_limit(cfg, labelled.images)
     for loader in loaders:
         loader.dataset.update(
@@ -49,6 +60,32 @@ def resolve(cfg: Config, labelled: LabelledSet) -> Config:
     ):
         step["scale"] = (cfg.imgsz, cfg.imgsz)
     return cfg
+
+
+def largest_box(cfg: Config) -> float:
+    """Return the longest side, in input pixels, of a box that the model can draw."""
+    head = cfg.model.bbox_head.head_module
+    if not head.type.endswith(("YOLO11HeadModule", "YOLOv8HeadModule")):
+        return math.inf
+    # Each side is at most reg_max - 1 cells away from the cell that predicts it.
+    return 2 * (head.get("reg_max", 16) - 1) * max(head.featmap_strides)
+
+
+def _check_box_sizes(cfg: Config, images: Sequence[LabelledImage]) -> None:
+    limit = largest_box(cfg)
+    shares = np.array([image.objects.wh.max(initial=0) / max(image.size_wh) for image in images])
+    too_large = shares * cfg.imgsz > limit + 0.5
+    if too_large.any():
+        longest = shares.max() * cfg.imgsz
+        models = "yolo11n, yolo_lmtb or teabud_large, which draw up to 960 px; or " * int(
+            longest <= 960
+        )
+        raise UserError(
+            f"this model cannot draw a box over {limit} px, but at --imgsz {cfg.imgsz} "
+            f"{too_large.sum()} photo(s) have a larger label, up to {longest:.0f} px in "
+            f"{images[int(shares.argmax())].path}. Train {models}with --imgsz "
+            f"{int((limit + 0.5) / shares.max()) // 32 * 32} or less"
+        )
 
 
 def detection_limit(cfg: Config, images: Sequence[LabelledImage]) -> int:

@@ -1,29 +1,35 @@
 """``teabud deploy`` as a library call: export, convert, score, and write the bundle."""
 
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 from mmdeploy.apis import torch2onnx
 
 from teabud_mm.deploy.plan import Plan, make_plan
+from teabud_mm.deploy.reference import make_reference
 from teabud_mm.deploy.report import (
+    AS_TRAINED,
     ONNX_RUNTIME,
     PYTORCH,
     SIMULATOR,
+    TITLES,
     check_outputs,
-    lost_too_much,
+    is_acceptable,
     points_lost,
+    refusal,
 )
-from teabud_mm.deploy.rknn.log import summarise
+from teabud_mm.deploy.rknn.log import summarise, without_paths
 from teabud_mm.deploy.rknn.simulator import SimulatedNetwork, Simulator
-from teabud_mm.files import archive, lock_folder, write_json
+from teabud_mm.files import write_json
+from teabud_mm.images.geometry import FILL
 from teabud_mm.inference import TorchNetwork, load_detector
+from teabud_mm.outputs import OutputFolder
 from teabud_mm.runtime.bundle import (
     FILES,
     MODEL_FILES,
@@ -35,7 +41,7 @@ from teabud_mm.runtime.onnx_network import OnnxNetwork
 
 TOOLKIT_LOG = "toolkit.log"
 FAILED_LOG = "failed_toolkit.log"
-# The metadata makes a folder a bundle, so it is the first to leave and the last to arrive.
+# The metadata makes a folder a bundle, so it is the last file to arrive.
 BUNDLE_FILES = (*FILES, TOOLKIT_LOG)
 
 
@@ -47,21 +53,24 @@ def deploy(
     Args:
         options: Those of :func:`teabud_mm.deploy.plan.make_plan`.
     """
-    folder = Path(work_dir)
-    plan = make_plan(deploy_config, config, Path(checkpoint), folder, **options)  # type: ignore[arg-type]
+    folder = OutputFolder(work_dir, "deploy")
+    folder.check([*BUNDLE_FILES, FAILED_LOG])
+    plan = make_plan(deploy_config, config, Path(checkpoint), folder.path, **options)  # type: ignore[arg-type]
     source = TorchNetwork(
-        load_detector(plan.cfg, plan.checkpoint), replace(plan.spec, outputs="raw")
+        load_detector(plan.cfg, plan.checkpoint), replace(plan.spec, outputs="raw", max_boxes=None)
     )
+    report: dict = dict(plan.facts, map={})
+    own_size = (plan.checkpoint.meta.settings.imgsz,) * 2
+    if plan.spec.size_wh != own_size:
+        as_trained = TorchNetwork(source.detector, replace(source.spec, size_wh=own_size))
+        _score(plan, as_trained, AS_TRAINED, report)
+    _score(plan, source, PYTORCH, report)
+    reference = make_reference(source) if plan.image is None else plan.image
     with _staged(folder) as stage:
         onnx_file = export_onnx(plan, stage)
         network: Network = OnnxNetwork(onnx_file, plan.spec)
-        check_outputs(source, network, plan.reference)
-        report: dict = dict(plan.facts, map={})
-        if plan.evaluator:
-            report["map"][PYTORCH] = plan.evaluator.score(source, "PyTorch")
-            report["map"][ONNX_RUNTIME] = plan.evaluator.score(network, "ONNX Runtime")
-            if points_lost(*report["map"].values()) > plan.tolerance:
-                raise lost_too_much(report)
+        check_outputs(source, network, reference)
+        _score(plan, network, ONNX_RUNTIME, report)
         toolkit_version = onnxruntime.__version__
         if plan.backend == "rknn":
             network = _convert(plan, onnx_file, report)
@@ -78,20 +87,30 @@ def deploy(
             plan.target,
             toolkit_version,
         )
-        bundle.write(plan.reference, network(plan.reference))
+        bundle.write(reference, network(reference))
         network.close()
+        if plan.backend == "rknn":
+            log = stage / TOOLKIT_LOG
+            log.write_text(without_paths(log.read_text("utf-8", "replace")), "utf-8")
         report["confidence"] = spec.confidence
         write_json(stage / REPORT, report)
     return report
+
+
+def _score(plan: Plan, network: Network, stage: str, report: dict) -> None:
+    """Add a stage's scores to the report, and stop if they are too low."""
+    if plan.evaluator:
+        report["map"][stage] = plan.evaluator.score(network, TITLES[stage])
+        if not is_acceptable(report):
+            raise refusal(report)
 
 
 def export_onnx(plan: Plan, stage: Path) -> Path:
     name = MODEL_FILES["onnxruntime"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Tracing warns of every size that it fixes.
-        torch2onnx(
-            plan.reference, str(stage), name, plan.deploy_cfg, plan.cfg, plan.checkpoint, "cpu"
-        )
+        blank = np.full((*plan.spec.size_wh[::-1], 3), FILL, np.uint8)
+        torch2onnx(blank, str(stage), name, plan.deploy_cfg, plan.cfg, plan.checkpoint, "cpu")
     return stage / name
 
 
@@ -100,36 +119,37 @@ def _convert(plan: Plan, onnx_file: Path, report: dict) -> Network:
     report["attempts"] = []
     for backend_config in plan.attempts():
         log = onnx_file.with_name(TOOLKIT_LOG)
-        simulator = Simulator(onnx_file, backend_config, plan.spec.size_wh, plan.calibration, log)
+        simulator = Simulator(
+            onnx_file, backend_config, plan.spec.size_wh, plan.calibration, log, onnx_file.parent
+        )
         network = SimulatedNetwork(simulator, plan.spec)
         report.update(summarise(simulator.layers), toolkit_version=simulator.toolkit_version)
         attempt = dict(float16=backend_config["quantization_config"].get("float16", []))
         report["attempts"].append(attempt)
         if plan.evaluator:
             report["map"][SIMULATOR] = plan.evaluator.score(network, "RKNN simulator")
-            attempt["points_lost"] = points_lost(report["map"][PYTORCH], report["map"][SIMULATOR])
-        if not plan.evaluator or attempt["points_lost"] <= plan.tolerance:
+            attempt["points_lost"] = points_lost(report)
+        if not plan.evaluator or is_acceptable(report):
             report["layers"] = list(map(asdict, simulator.layers))
             shutil.copyfile(simulator.model_file, onnx_file.with_name(MODEL_FILES["rknn"]))
             return network
         network.close()
-    raise lost_too_much(report)
+    raise refusal(report)
 
 
 @contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    """A folder to fill. Only if that succeeds do its files take the place of an earlier bundle."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with lock_folder(folder), tempfile.TemporaryDirectory(prefix=".deploy_", dir=folder) as name:
-        stage = Path(name)
+def _staged(folder: OutputFolder) -> Iterator[Path]:
+    """Yield a folder to fill. Only if that succeeds do its files replace an earlier bundle."""
+    with folder:
+        stage = folder.scratch()
         try:
             yield stage
         except Exception:
             if (stage / TOOLKIT_LOG).exists():
-                (stage / TOOLKIT_LOG).replace(folder / FAILED_LOG)
+                folder.claim([FAILED_LOG])
+                (stage / TOOLKIT_LOG).rename(folder.path / FAILED_LOG)
             raise
-        archive(folder, BUNDLE_FILES)
+        folder.claim(BUNDLE_FILES, outdated=[FAILED_LOG])
         for file in reversed(BUNDLE_FILES):
             if (stage / file).exists():
-                (stage / file).rename(folder / file)
-        (folder / FAILED_LOG).unlink(missing_ok=True)
+                (stage / file).rename(folder.path / file)

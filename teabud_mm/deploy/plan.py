@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from mmengine import Config
 
-from teabud_mm.annotations.layout import find_layout
-from teabud_mm.annotations.synthetic import draw_canopy
+from teabud_mm.annotations.layout import data_exists
+from teabud_mm.annotations.screening import LEFT_OUT, screen_split
+from teabud_mm.checkpoints.as_trained import config_as_trained, leaked_photos, read_scoring_data
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
-from teabud_mm.checkpoints.scoring_data import read_scoring_data, scoring_config
 from teabud_mm.config.building import config_errors
 from teabud_mm.config.loading import read_config
 from teabud_mm.config.resolving import check_imgsz, detection_limit
@@ -23,25 +23,32 @@ from teabud_mm.errors import UserError
 from teabud_mm.evaluation.runtime_evaluator import RuntimeEvaluator
 from teabud_mm.inference import describe_model
 from teabud_mm.runtime.bundle import MODEL_FILES, ModelSpec, Precision
-from teabud_mm.runtime.letterbox import letterbox, read_letterboxed
+from teabud_mm.runtime.letterbox import read_letterboxed
 
+ANY_LOSS = 100  # The tolerance, in points of mAP, that accepts every result.
 DEPLOY_SECTIONS = ("onnx_config", "codebase_config", "backend_config")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """``reference`` is a letterboxed photo. Without data there is no ``evaluator``."""
+    """What to convert, and how to judge it.
+
+    Attributes:
+        image: The user's choice of a photo for the self-test, letterboxed.
+        evaluator: None if no labelled photos are at hand.
+        left_out: How many val photos are not scored, because the model has trained on them.
+    """
 
     cfg: Config
     deploy_cfg: Config
     checkpoint: Checkpoint
     spec: ModelSpec
     precision: Precision
-    reference: np.ndarray
+    image: np.ndarray | None
     calibration: list[Path]
     evaluator: RuntimeEvaluator | None
     tolerance: float
-    data: str | None
+    left_out: int
 
     @property
     def backend(self) -> Literal["onnxruntime", "rknn"]:
@@ -59,8 +66,8 @@ class Plan:
             precision=self.precision,
             target=self.target,
             size_wh=self.spec.size_wh,
-            data=self.data,
             val_images=len(self.evaluator.images) if self.evaluator else 0,
+            left_out_images=self.left_out,
             max_detections=self.cfg.model.test_cfg.max_per_img,
             tolerance=self.tolerance,
         )
@@ -88,11 +95,12 @@ def make_plan(
     target: str | None = None,
     tolerance: float = 1.0,
     cfg_options: dict | None = None,
+    allow_leaks: bool | None = None,
 ) -> Plan:
     """Data, class merging and image size default to those that the checkpoint trained with.
 
     Args:
-        image: The photo for the bundle's self-test. It defaults to the densest of the val split.
+        image: The photo for the bundle's self-test. By default a synthetic picture is used.
         imgsz: One side, or the width and the height.
         tolerance: The points of mAP50, and of mAP50-95, that converting may lose.
         cfg_options: For the deploy config if they name one of its sections, else for the model's.
@@ -101,7 +109,9 @@ def make_plan(
     for_deploy = {key: options[key] for key in options if key.startswith(DEPLOY_SECTIONS)}
     for_model = {key: options[key] for key in options if key not in for_deploy}
     saved = read_checkpoint(checkpoint)
-    cfg = scoring_config(config, saved, for_model, data, single_class)
+    cfg = config_as_trained(
+        config, saved, for_model, data=data, single_class=single_class, allow_leaks=allow_leaks
+    )
     deploy_cfg = _load_deploy_config(deploy_config, for_deploy, target)
     size_wh = imgsz or deploy_cfg.onnx_config.input_shape or cfg.imgsz
     width, height = (size_wh, size_wh) if isinstance(size_wh, int) else size_wh
@@ -118,23 +128,31 @@ def make_plan(
         baked = baked_preprocessing(spec)
         deploy_cfg.merge_from_dict({f"backend_config.{key}": baked[key] for key in baked})
 
-    calibrates = precision == "int8"
-    data = data or _data_at_hand(cfg.data, calibrates)
-    evaluator, calibration = None, []
-    if data:
-        labelled = read_scoring_data(cfg, saved, ["train", "val"] if calibrates else ["val"])
+    splits = ["train", "val"] if precision == "int8" else ["val"]
+    evaluator, calibration, left_out = None, [], 0
+    if data or data_exists(cfg.data):
+        labelled = read_scoring_data(cfg, saved, splits)
         labelled.refuse_output(work_dir, "pass another --work-dir")
-        cfg.model.test_cfg.max_per_img = detection_limit(cfg, labelled.splits["val"])
+        leaked = leaked_photos(cfg, saved, labelled.splits["val"])
+        labelled, _ = screen_split(labelled, "val", leaked, cfg.get("allow_leaks", False))
         rules = cfg.model.test_cfg
+        rules.max_per_img = detection_limit(cfg, labelled.splits["val"])
+        spec = replace(spec, max_boxes=spec.max_boxes and rules.max_per_img)
         evaluator = RuntimeEvaluator(labelled.splits["val"], rules.score_thr, rules.max_per_img)
         calibration = [photo.path for photo in labelled.splits.get("train", ())]
-        image = image or max(evaluator.images, key=lambda photo: len(photo.objects)).path
-    if image:
-        reference = read_letterboxed(Path(image), spec.size_wh)[0]
-    else:
-        reference = letterbox(draw_canopy(np.random.default_rng(0), width)[0], spec.size_wh)[0]
+        left_out = len(labelled.splits.get(LEFT_OUT, ()))
+    elif precision == "int8":
+        raise UserError(
+            f"int8 needs photos to calibrate on, and {cfg.data} is not here; pass --data"
+        )
+    elif spec.size_wh != (saved.meta.settings.imgsz,) * 2 and tolerance < ANY_LOSS:
+        raise UserError(
+            f"the model trained at {saved.meta.settings.imgsz} px, and another size can ruin its "
+            f"scores. Pass --data to check that, or --tolerance {ANY_LOSS} to accept any loss"
+        )
+    pixels = read_letterboxed(Path(image), spec.size_wh)[0] if image else None
     return Plan(
-        cfg, deploy_cfg, saved, spec, precision, reference, calibration, evaluator, tolerance, data
+        cfg, deploy_cfg, saved, spec, precision, pixels, calibration, evaluator, tolerance, left_out
     )
 
 
@@ -156,16 +174,3 @@ def _load_deploy_config(name_or_path: str, options: dict, target: str | None) ->
         if target:
             backend.common_config.target_platform = target.lower()
     return deploy_cfg
-
-
-def _data_at_hand(data: str, needed: bool) -> str | None:
-    """A checkpoint may come from another machine. A float model converts without its photos."""
-    try:
-        find_layout(data)
-    except UserError as error:
-        if needed:
-            raise UserError(
-                f"int8 needs photos to calibrate on and to score with; pass --data. {error}"
-            ) from error
-        return None
-    return data

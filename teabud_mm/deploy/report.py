@@ -2,11 +2,19 @@
 
 import numpy as np
 
+from teabud_mm.deploy.plan import ANY_LOSS
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.network import Network
 
 PYTORCH, ONNX_RUNTIME, SIMULATOR = "pytorch", "onnxruntime", "rknn_simulator"
-TITLES = {PYTORCH: "PyTorch", ONNX_RUNTIME: "ONNX Runtime", SIMULATOR: "RKNN simulator"}
+AS_TRAINED = "pytorch_as_trained"  # At the checkpoint's own size, if another was asked for.
+MIN_MAP50 = 0.01  # A model below this finds nothing, and has no points to lose.
+TITLES = {
+    AS_TRAINED: "PyTorch at the trained size",
+    PYTORCH: "PyTorch",
+    ONNX_RUNTIME: "ONNX Runtime",
+    SIMULATOR: "RKNN simulator",
+}
 MAX_EXPORT_ERROR = 0.01  # In a logit or score. Rounding gives a thousandth of this.
 
 
@@ -24,14 +32,26 @@ def check_outputs(source: Network, exported: Network, pixels: np.ndarray) -> Non
         )
 
 
-def points_lost(reference: dict, scores: dict) -> float:
-    return 100 * max(reference[key] - scores[key] for key in ("map50", "map50_95"))
+def points_lost(report: dict) -> float:
+    """Return how far the latest stage is below the best PyTorch stage."""
+    stages, latest = report["map"], list(report["map"].values())[-1]
+    sources = [stages[stage] for stage in (AS_TRAINED, PYTORCH) if stage in stages]
+    return 100 * max(x[key] - latest[key] for x in sources for key in ("map50", "map50_95"))
+
+
+def is_acceptable(report: dict) -> bool:
+    finds_nothing = list(report["map"].values())[-1]["map50"] < MIN_MAP50
+    return report["tolerance"] >= ANY_LOSS or not (
+        finds_nothing or points_lost(report) > report["tolerance"]
+    )
 
 
 def table(report: dict) -> str:
     lines = ["No labelled photos were at hand, so nothing was scored; pass --data."]
     if report["map"]:
         lines = [f"{'mAP50':>8}{'mAP50-95':>10}  on {report['val_images']} val photos"]
+        if report["left_out_images"]:
+            lines[0] += f"; {report['left_out_images']} more are left out, as they were trained on"
     for stage, scores in report["map"].items():
         precision = report["precision"] if stage == SIMULATOR else "float32"
         lines.append(
@@ -48,8 +68,15 @@ def table(report: dict) -> str:
     return "\n".join(lines)
 
 
-def lost_too_much(report: dict) -> UserError:
+def refusal(report: dict) -> UserError:
+    if points_lost(report) <= report["tolerance"]:
+        return UserError(
+            f"the model finds next to nothing, so no bundle was written.\n{table(report)}\n"
+            f"Train it for longer, check --data, or pass --tolerance {ANY_LOSS} to go on"
+        )
     cures = ["accept the loss with a larger --tolerance"]
+    if AS_TRAINED in report["map"]:
+        cures.insert(0, "leave --imgsz out, or give a size of the photos' own shape")
     if report["precision"] == "int8" and SIMULATOR in report["map"]:
         cures = [
             "score on a larger val split, since a small one is noisy",

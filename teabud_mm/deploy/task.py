@@ -67,7 +67,7 @@ class BackendDetector(object_detection_model.End2EndModel):
             height, width = sample.ori_shape
             placement = Placement((width, height), tuple(sample.scale_factor), (left, top))
             own = {name: x[index : index + 1].cpu().numpy() for name, x in outputs.items()}
-            found = placement.to_photo(detect(own, self.spec, rules.max_per_img))
+            found = placement.to_photo(detect(own, self.spec, rules.max_per_img, per_class=True))
             sample.pred_instances = InstanceData(
                 bboxes=torch.from_numpy(found.xyxy),
                 scores=torch.from_numpy(found.confidence),

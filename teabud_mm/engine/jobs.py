@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from mmengine import print_log
 
+from teabud_mm.checkpoints.as_trained import config_as_trained
 from teabud_mm.checkpoints.format import read_checkpoint
-from teabud_mm.checkpoints.scoring_data import scoring_config
 from teabud_mm.config.loading import load_config, recipe_if_other
 from teabud_mm.engine.runner import TeabudRunner
 from teabud_mm.engine.work_dir import LAST
@@ -31,8 +31,8 @@ def train(
 
     Args:
         resume: Go on from the work folder's last.pth, or from the one named.
-        settings: ``data``, ``single_class``, ``recipe``, ``imgsz``, ``epochs``, ``batch`` and
-            ``seed``. A resumed run takes those left out from its checkpoint.
+        settings: ``data``, ``single_class``, ``recipe``, ``imgsz``, ``epochs``, ``batch``,
+            ``seed`` and ``allow_leaks``. A resumed run takes those left out from its checkpoint.
     """
     cfg = load_config(config, cfg_options, **settings)
     resume = resume or (cfg.resume and (cfg.load_from or True))
@@ -75,10 +75,20 @@ def test(
     launcher: str = "none",
     cfg_options: dict | None = None,
     tiling: Tiling | None = None,
+    confidence: float | None = None,
+    allow_leaks: bool | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint. Data, class merging and image size default to those it trained with."""
     saved = read_checkpoint(checkpoint)
-    cfg = scoring_config(config, saved, cfg_options, data, single_class, imgsz)
+    cfg = config_as_trained(
+        config,
+        saved,
+        cfg_options,
+        data=data,
+        single_class=single_class,
+        imgsz=imgsz,
+        allow_leaks=allow_leaks,
+    )
     split = split or cfg.test_dataloader.dataset.split
     cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):
@@ -88,4 +98,4 @@ def test(
     name = f"{Path(checkpoint).stem}_on_{split}{'_tiled' if tiling else ''}"
     folder = work_dir or Path(checkpoint).parent / name
     cfg.update(dict(work_dir=str(folder), launcher=launcher, load_from=str(checkpoint)))
-    return TeabudRunner.from_cfg(cfg, saved).test(tiling)
+    return TeabudRunner.from_cfg(cfg, saved).test(confidence, tiling)

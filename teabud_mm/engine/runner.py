@@ -1,8 +1,8 @@
 """MMEngine's Runner, with a resolved config, safe checkpoints and a report at the end."""
 
-from collections.abc import Iterable
+import copy
+import logging
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -11,30 +11,30 @@ import torch
 from mmengine import Config
 from mmengine.dist import barrier, is_distributed, master_only
 from mmengine.model import is_model_wrapper
-from mmengine.runner import BaseLoop, Runner, TestLoop
+from mmengine.runner import BaseLoop, Runner
 from torch import nn
 
 from teabud_mm import __version__
-from teabud_mm.annotations import LabelledSet, read_dataset
-from teabud_mm.annotations.holdout import photo_key
+from teabud_mm.annotations import LabelledSet
+from teabud_mm.annotations.screening import LEFT_OUT, screen_split
 from teabud_mm.cache_folder import CACHE_VARIABLE, cache_folder
+from teabud_mm.checkpoints.as_trained import leaked_photos, read_scoring_data
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint, write_checkpoint
-from teabud_mm.checkpoints.scoring_data import read_scoring_data
-from teabud_mm.checkpoints.weights import load_whole, start_from
+from teabud_mm.checkpoints.migrations import upgrade_run_config
+from teabud_mm.checkpoints.weights import StartingWeights, load_whole, read_weights, start_from
 from teabud_mm.config.building import config_errors
-from teabud_mm.config.loading import write_config
-from teabud_mm.config.resolving import LOADERS, resolve
+from teabud_mm.config.loading import config_text
+from teabud_mm.config.resolving import LOADERS, read_config_data, resolve
 from teabud_mm.config.values import differences, get_key, plain
 from teabud_mm.engine import work_dir
+from teabud_mm.engine.ancestry import find_ancestors, seen_by, survey_photos
 from teabud_mm.engine.capture import capture_step
 from teabud_mm.engine.distributed import share_batch_norms_on_cpu
 from teabud_mm.engine.optim_wrapper import DivergedError
+from teabud_mm.engine.scoring import detection_metric, score_checkpoint
 from teabud_mm.errors import UserError
-from teabud_mm.evaluation.metric import DetectionMetric
-from teabud_mm.evaluation.report import Report
-from teabud_mm.evaluation.runtime_evaluator import RuntimeEvaluator
-from teabud_mm.files import lock_folder
-from teabud_mm.inference import TorchNetwork, describe_model
+from teabud_mm.evaluation.report import REPORT_FILES
+from teabud_mm.files import write_atomically
 from teabud_mm.registry import RUNNERS
 from teabud_mm.runtime import Tiling
 
@@ -56,21 +56,41 @@ RUN_KEYS = (
 
 @RUNNERS.register_module()
 class TeabudRunner(Runner):
+    """Trains and scores one of our configs. MM's own train.py and test.py build it too.
+
+    Example:
+        >>> cfg = load_config("teabud_edge", data="photos")
+        >>> cfg.work_dir = "run"
+        >>> TeabudRunner.from_cfg(cfg).train()
+    """
+
     labelled: LabelledSet
-    checkpoint: Checkpoint | None  # The one in ``load_from``, if the caller has read it already.
-    report_context: dict  # What hooks add to metrics.json.
+    start: StartingWeights | None  # What ``load_from`` holds.
+    ancestors: list[Checkpoint]
+    leaked: set[Path]  # The photos of the scored split that show pixels that are trained on.
+    keeps_best = False  # Whether a resumed run can still compare with its best.pth.
     optim_wrapper: Any
-    _load_from: str
     _has_loaded: bool
 
     @classmethod
     def from_cfg(cls, cfg: Config, checkpoint: Checkpoint | None = None) -> "TeabudRunner":
+        """``checkpoint`` is the one in ``load_from``, if the caller has read it already."""
+        cfg = copy.deepcopy(cfg)
+        upgrade_run_config(cfg)
+        last = Path(cfg.work_dir, work_dir.LAST)
+        if cfg.get("resume") and not cfg.load_from and last.exists():
+            cfg.load_from = str(last)
+        start: StartingWeights | None
+        if checkpoint:
+            start = StartingWeights(checkpoint.path, checkpoint.state_dict, checkpoint)
+        else:
+            start = read_weights(Path(cfg.load_from)) if cfg.load_from else None
+        ancestors = find_ancestors(cfg, start)
         if cfg.get("train_dataloader"):
             splits = [cfg[name].dataset.split for name in LOADERS[:2] if cfg.get(name)]
-            labelled = read_dataset(cfg.data, splits, single_class=cfg.single_class)
+            labelled = read_config_data(cfg, splits, seen=seen_by(ancestors))
         else:
-            checkpoint = checkpoint or read_checkpoint(cfg.load_from)
-            labelled = read_scoring_data(cfg, checkpoint, [cfg.test_dataloader.dataset.split])
+            labelled = read_scoring_data(cfg, _own(start), [cfg.test_dataloader.dataset.split])
         cfg = resolve(cfg, labelled)
         labelled.refuse_output(Path(cfg.work_dir), "pass another --work-dir")
         labelled.refuse_output(cache_folder(), f"set {CACHE_VARIABLE}")
@@ -80,11 +100,10 @@ class TeabudRunner(Runner):
         # MMEngine prints the config several times, and formatting it takes most of a second.
         with config_errors():
             runner = super().from_cfg(Config(cfg.to_dict(), format_python_code=False))
-        runner.labelled, runner.checkpoint, runner.report_context = labelled, checkpoint, {}
-        for name in LOADERS:
-            loader = getattr(runner, f"_{name}")
-            if loader and loader["dataset"]["split"] in labelled.splits:
-                loader["dataset"]["data"] = labelled
+        runner.labelled, runner.start, runner.ancestors = labelled, start, ancestors
+        runner.folder, runner.leaked = work_dir.run_folder(cfg.work_dir), set()
+        if cfg.get("train_dataloader"):
+            runner._train_dataloader = runner.loader_config("train")
         runner.logger.info(f"Data: {cfg.data}; classes: {list(labelled.classes)}")
         for note in labelled.notes:
             runner.logger.info(note)
@@ -96,9 +115,12 @@ class TeabudRunner(Runner):
 
     def train(self) -> nn.Module:
         """Train, then score the best checkpoint on the val split."""
-        images = self.labelled.splits[self.cfg.train_dataloader.dataset.split]
-        self._trained_on = torch.tensor([photo_key(image.path) for image in images])
-        with lock_folder(Path(self.work_dir)) if self.rank == 0 else nullcontext():
+        resumed = _own(self.start) if self._resume and self.start else None
+        self._in_place = resumed is not None and resumed.path.parent.samefile(self.work_dir)
+        with self.folder if self.rank == 0 else nullcontext():
+            if self.rank == 0 and not self._in_place:
+                self.folder.check(work_dir.RUN_FILES)
+            self._screen_val()
             with config_errors():
                 self._train_loop = self.train_loop
                 self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
@@ -111,64 +133,104 @@ class TeabudRunner(Runner):
             barrier()
             if self.val_loop is not None:
                 best = Path(self.work_dir, work_dir.BEST)
-                self._test_loop = TestLoop(self, self.val_dataloader, self.cfg.val_evaluator)
-                self._score(
-                    read_checkpoint(best if best.exists() else self._load_from), "val_dataloader"
+                score_checkpoint(
+                    self, read_checkpoint(best) if best.exists() else _own(self.start), "val"
                 )
         return model
 
-    def test(self, tiling: Tiling | None = None) -> dict:
-        if self.rank == 0:
-            write_config(self.cfg, Path(self.work_dir, "test_config.py"))
-        return self._score(
-            self.checkpoint or read_checkpoint(self._load_from), "test_dataloader", tiling
-        )
+    def val(self) -> dict:
+        return self.test(stage="val")
+
+    def test(
+        self, confidence: float | None = None, tiling: Tiling | None = None, stage: str = "test"
+    ) -> dict:
+        """Score the checkpoint in ``load_from`` on the photos that it has not trained on."""
+        checkpoint, split = _own(self.start), self.cfg[f"{stage}_dataloader"].dataset.split
+        if self.cfg.get("train_dataloader"):  # MM's test.py passes a config that could also train.
+            self.labelled = read_scoring_data(self.cfg, checkpoint, [split])
+        if split != "train":
+            self._screen(split, leaked_photos(self.cfg, checkpoint, self.labelled.splits[split]))
+        with self.folder if self.rank == 0 else nullcontext():
+            load_whole(self.detector, checkpoint)  # A wrong model must not move earlier scores.
+            if self.rank == 0:
+                self.folder.claim([work_dir.TEST_CONFIG, *REPORT_FILES])
+                write_atomically(self.folder.path / work_dir.TEST_CONFIG, config_text(self.cfg))
+            return score_checkpoint(self, checkpoint, stage, confidence, tiling)
+
+    def loader_config(self, stage: str, split: str | None = None) -> dict:
+        """Return the config of a stage's loader, with the data that is read already."""
+        loader = copy.deepcopy(self.cfg[f"{stage}_dataloader"])
+        loader.dataset.update(data=self.labelled, split=split or loader.dataset.split)
+        return loader
+
+    def run_test_loop(self, loop: BaseLoop) -> dict:
+        self._test_loop, self._has_loaded = loop, True
+        return super().test()
 
     def load_or_resume(self) -> None:
         """Load what training starts from. Only when that has worked is the folder touched."""
         if self._has_loaded:
             return
-        folder = Path(self.work_dir)
-        if self._resume and not self._load_from and (folder / work_dir.LAST).exists():
-            self._load_from = str(folder / work_dir.LAST)
-        if self._resume and self._load_from:
-            self.resume(self._load_from)
-        elif self._load_from:
-            self.load_checkpoint(self._load_from)
+        if self.start and self._resume:
+            self._resume_from(_own(self.start))
+        elif self.start:
+            self.logger.info(start_from(self.detector, self.start))
         self._has_loaded = True
         barrier()
-        if self.rank == 0 and isinstance(self._train_loop, BaseLoop):
-            goes_on = self.epoch > 0 and Path(self._load_from).parent.samefile(folder)
-            shelf = None if goes_on else work_dir.shelve_earlier_run(folder)
-            if shelf:
-                self.logger.info(f"Moved the earlier run in this folder to {shelf}")
+        if self.rank == 0:
             # Whoever trains from this file again must not resume by accident.
-            started_from = None if self._resume else self._load_from
-            write_config(self.cfg, folder / "config.py", resume=False, load_from=started_from)
+            config = config_text(
+                self.cfg, resume=False, load_from=None if self._resume else self._load_from
+            )
+            if self._in_place:
+                archive = work_dir.continue_run(self.folder, config, self.keeps_best)
+            else:
+                archive = work_dir.begin_run(self.folder, config)
+            if archive:
+                self.logger.info(f"Moved the earlier results in this folder to {archive}")
         barrier()
 
-    def load_checkpoint(self, filename: str, **_: Any) -> None:
-        self.logger.info(start_from(self.detector, Path(filename)))
+    def _screen_val(self) -> None:
+        train = self.labelled.splits[self.cfg.train_dataloader.dataset.split]
+        split = self.cfg.val_dataloader.dataset.split if self.cfg.get("val_dataloader") else ""
+        val = self.labelled.splits.get(split, [])
+        self._seen, leaked = survey_photos(self.cfg, train, val, self.ancestors)
+        if val:
+            self._screen(split, leaked, chooses_epoch=True)
+            self._val_dataloader = self.loader_config("val")
+        self._val_digest = self.labelled.digest([split] if val else [])
 
-    def resume(self, filename: str, **_: Any) -> None:
-        checkpoint = self.checkpoint or read_checkpoint(filename)
-        if not checkpoint.training:
-            raise UserError(f"{filename} has no optimizer state; resume from {work_dir.LAST}")
+    def _screen(self, split: str, leaked: set[Path], chooses_epoch: bool = False) -> None:
+        self.labelled, finding = screen_split(
+            self.labelled, split, leaked, self.cfg.allow_leaks, chooses_epoch
+        )
+        self.leaked = leaked
+        self.logger.log(logging.WARNING if leaked else logging.INFO, finding)
+
+    def _resume_from(self, checkpoint: Checkpoint) -> None:
+        path, state = checkpoint.path, checkpoint.training
+        if not state:
+            raise UserError(f"{path} has no optimizer state; resume from {work_dir.LAST}")
         try:
-            changed = list(differences(checkpoint.training["run"], self._describe_run()))
+            changed = list(differences(state["run"], self._describe_run()))
             if changed:
                 raise UserError(
-                    f"cannot resume {filename} with other settings: {'; '.join(changed[:5])}. "
+                    f"cannot resume {path} with other settings: {'; '.join(changed[:5])}. "
                     "Repeat the first command's options, or start from it with --weights"
                 )
-            self.detector.load_state_dict(checkpoint.training["weights"])
-            self.optim_wrapper.load_state_dict(checkpoint.training["optim_wrapper"])
+            self.detector.load_state_dict(state["weights"])
+            self.optim_wrapper.load_state_dict(state["optim_wrapper"])
+            # A score on other photos is no yardstick. Format 1 did not record which they were.
+            digest = state["val_digest"]
+            self.keeps_best = (
+                digest == self._val_digest if digest else LEFT_OUT not in self.labelled.splits
+            )
             self.call_hook("after_load_checkpoint", checkpoint=checkpoint.to_dict())
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-            raise UserError(f"the training state in {filename} is damaged: {error}") from error
+            raise UserError(f"the training state in {path} is damaged: {error}") from error
         self.train_loop._epoch = checkpoint.meta.epoch
         self.train_loop._iter = self.epoch * len(self.train_dataloader)
-        self.logger.info(f"Resuming {filename} after epoch {self.epoch}")
+        self.logger.info(f"Resuming {path} after epoch {self.epoch}")
 
     @master_only
     def save_checkpoint(
@@ -179,21 +241,21 @@ class TeabudRunner(Runner):
             raise DivergedError("a weight")
         # MMEngine's CheckpointHook calls before the epoch is counted, and says so.
         epoch = stock.get("meta", {}).get("epoch", self.epoch)
-        checkpoint = Checkpoint.of(
-            self.cfg, self.labelled.classes, weights, epoch=epoch, trained_on=self._trained_on
-        )
+        checkpoint = Checkpoint.of(self.cfg, self.labelled.classes, weights, epoch, self._seen)
         checkpoint.meta.settings.seed = int(self.seed)
-        evaluator = getattr(self._val_loop, "evaluator", None)
-        for report in _reports(evaluator.metrics if evaluator else ()):
+        if self.val_loop and (report := detection_metric(self.val_loop.evaluator).report):
             checkpoint.meta.confidence = report.coco.confidence
         if save_optimizer:
             checkpoint.training = dict(
                 run=self._describe_run(),
+                val_digest=self._val_digest,
                 weights=weights,
                 optim_wrapper=self.optim_wrapper.state_dict(),
             )
         content = checkpoint.to_dict()
         self.call_hook("before_save_checkpoint", checkpoint=content)
+        if filename not in work_dir.RUN_FILES and Path(out_dir).samefile(self.work_dir):
+            self.folder.claim([filename])
         write_checkpoint(content, Path(out_dir, filename))
 
     def setup_env(self, env_cfg: dict) -> None:
@@ -236,45 +298,8 @@ class TeabudRunner(Runner):
     def _describe_run(self) -> dict:
         return plain({key: get_key(self.cfg, key) for key in RUN_KEYS} | dict(seed=int(self.seed)))
 
-    def _score(self, checkpoint: Checkpoint, loader: str, tiling: Tiling | None = None) -> dict:
-        path, classes = checkpoint.path, checkpoint.classes
-        if classes != self.labelled.classes:
-            raise UserError(
-                f"{path} detects {list(classes)}, but the data has {list(self.labelled.classes)}"
-            )
-        load_whole(self.detector, checkpoint)
-        self._has_loaded = True
-        if tiling:
-            reports = [self._score_tiled(self.cfg[loader].dataset.split, tiling)]
-            metrics = reports[0].summary()
-        else:
-            metrics = super().test()
-            reports = _reports(self.test_evaluator.metrics)
-        context = dict(
-            checkpoint=path.name,
-            epoch=checkpoint.meta.epoch,
-            data=self.cfg.data,
-            split=self.cfg[loader].dataset.split,
-            imgsz=self.cfg.imgsz,
-            max_detections=self.cfg.model.test_cfg.max_per_img,
-            **(dict(tiling=asdict(tiling)) if tiling else {}),
-        )
-        for report in reports:
-            report.write(Path(self.work_dir), context | self.report_context)
-            self.logger.info(
-                f"{path.name} (epoch {context['epoch']}) on the {context['split']} split:\n"
-                f"{report.table()}\nScores and pictures are in {self.work_dir}"
-            )
-        return metrics
 
-    def _score_tiled(self, split: str, tiling: Tiling) -> Report:
-        rules, classes = self.cfg.model.test_cfg, self.labelled.classes
-        network = TorchNetwork(self.detector, describe_model(self.cfg, classes))
-        evaluator = RuntimeEvaluator(
-            self.labelled.splits[split], rules.score_thr, rules.max_per_img
-        )
-        return Report(evaluator.results(network, "Tiles", tiling), classes)
-
-
-def _reports(metrics: Iterable[object]) -> list[Report]:
-    return [x.report for x in metrics if isinstance(x, DetectionMetric) and x.report]
+def _own(start: StartingWeights | None) -> Checkpoint:
+    if not start or not start.checkpoint:
+        raise UserError(f"{start.path if start else 'load_from'} is not a teabud_mm checkpoint")
+    return start.checkpoint

@@ -63,7 +63,10 @@ def detection_rows(results: list[ImageResult]) -> np.ndarray:
     )
 
 
-def score_coco(results: list[ImageResult], classes: Sequence[str]) -> CocoScores:
+def score_coco(
+    results: list[ImageResult], classes: Sequence[str], confidence: float | None = None
+) -> CocoScores:
+    """Precision and recall hold at ``confidence``, or else where their mean F1 is best."""
     truth = ground_truth(results, classes)
     detections = truth.load_res(detection_rows(results))
     no_cap = [max(1, *(len(result.found) for result in results))]
@@ -86,11 +89,11 @@ def score_coco(results: list[ImageResult], classes: Sequence[str]) -> CocoScores
         area_rng_lbl=["all"],
     )
     matches = _Matches(at_half, count_labels(results, len(classes)))
-    confidence = matches.best_confidence()
-    best_precision, best_recall = matches.precision_recall(np.array([confidence]))
+    confidence = matches.best_confidence() if confidence is None else confidence
+    precisions, recalls = matches.precision_recall(np.array([confidence]))
     return CocoScores(
-        precision=best_precision[:, 0],
-        recall=best_recall[:, 0],
+        precision=precisions[:, 0],
+        recall=recalls[:, 0],
         ap=ap[0],
         confidence=confidence,
         by_size={

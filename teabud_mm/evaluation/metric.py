@@ -17,10 +17,12 @@ from teabud_mm.registry import METRICS
 class DetectionMetric(BaseMetric):
     """Scores ``pred_instances`` against ``gt_instances``, both in the photo's own pixels.
 
-    On the main process, ``report`` holds the latest pass in full.
+    On the main process, ``report`` holds the latest pass in full. Its P, R and F1 hold at
+    ``confidence``, or where F1 is best if that is None.
     """
 
     default_prefix = ""
+    confidence: float | None = None
     report: Report | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
@@ -38,5 +40,5 @@ class DetectionMetric(BaseMetric):
             self.results.append(ImageResult(image, detections))
 
     def compute_metrics(self, results: list[ImageResult]) -> dict:
-        self.report = Report(list(results), self.dataset_meta["classes"])
+        self.report = Report(list(results), self.dataset_meta["classes"], self.confidence)
         return self.report.summary()

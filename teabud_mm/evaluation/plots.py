@@ -11,6 +11,7 @@ from teabud_mm.annotations.sheet import Panel, draw_sheet, spread
 from teabud_mm.evaluation.coco import CocoScores
 from teabud_mm.evaluation.results import CONFIDENCE_GRID, RECALL_GRID, ImageResult
 from teabud_mm.figures import MAX_LEGEND_CLASSES, saved_figure
+from teabud_mm.runtime.nms import suppress
 
 
 def plot_history(history: Sequence[dict], columns: Sequence[str], path: Path) -> None:
@@ -52,12 +53,16 @@ def _class_curves(axes: Axes, grid: np.ndarray, curves: np.ndarray, classes: Seq
 
 
 def plot_predictions(
-    results: Sequence[ImageResult], classes: Sequence[str], confidence: float, path: Path
+    results: Sequence[ImageResult],
+    classes: Sequence[str],
+    confidence: float,
+    iou: float,
+    path: Path,
 ) -> None:
-    """Draw photos from all over the split, with their labels and their confident detections."""
+    """Draw photos from all over the split, with their labels and what ``predict`` finds."""
     panels = []
     for result in spread(results):
-        shown, truth = result.found[result.found.scores >= confidence], result.truth
+        shown, truth = suppress(result.found[result.found.scores >= confidence], iou), result.truth
         caption = f"{len(shown)} found, {len(truth.objects)} labelled"
         panels.append(Panel(truth, caption, shown, truth.objects))
     draw_sheet(panels, classes, "labels", f"Detections from confidence {confidence:.3f}", path)

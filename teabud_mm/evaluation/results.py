@@ -24,7 +24,7 @@ class ImageResult:
 class Scores:
     """One protocol's figures. Arrays have a row for each class; a class without labels is NaN.
 
-    Precision and recall hold at IoU 0.5 and at ``confidence``, where the mean F1 is best.
+    Precision and recall hold at IoU 0.5 and at ``confidence``.
     """
 
     precision: np.ndarray

@@ -29,7 +29,9 @@ class RuntimeEvaluator:
     def results(
         self, network: Network, title: str, tiling: Tiling | None = None
     ) -> list[ImageResult]:
-        detector = Detector(network, self.confidence, max_detections=self.limit, tiling=tiling)
+        detector = Detector(
+            network, self.confidence, max_detections=self.limit, tiling=tiling, per_class=True
+        )
         results = detector.stream([image.path for image in self.images])
         progress = tqdm(results, title, len(self.images), delay=2, disable=None)
         return [

@@ -2,25 +2,35 @@
 
 import math
 import os
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from teabud_mm.errors import DataError
+from teabud_mm.images.finding import UNREADABLE_SUFFIXES
 from teabud_mm.images.geometry import fit_long_side, resize
 
 _END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # JPEG and PNG
 # A reduced decode keeps this many times the pixels wanted along a side. With none to spare,
 # the second averaging blurs small buds, and that costs mAP.
 HEADROOM = 2
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
+_DECODER_ERRORS = (
+    OSError,
+    EOFError,
+    SyntaxError,
+    ValueError,
+    RuntimeError,
+    Image.DecompressionBombError,
+)
 
-# EXIF orientation: whether to swap the axes, and then the code for OpenCV's flip.
+# For each EXIF orientation: whether to swap the axes, and then the code for OpenCV's flip.
 _UPRIGHT = {
     2: (False, 1),
     3: (False, -1),
@@ -32,22 +42,37 @@ _UPRIGHT = {
 }
 
 
+def _open_heif(*arguments: Any) -> Any:
+    import pillow_heif  # It is imported late, because that would slow every command's start.
+
+    return pillow_heif.HeifImageFile(*arguments)
+
+
+Image.register_open("HEIF", _open_heif, lambda head: head[4:8] == b"ftyp")
+
+
 @contextmanager
 def _open(file: Path | BinaryIO) -> Iterator[Image.Image]:
     name = file if isinstance(file, Path) else "the photo"
+    # Many RAW files are TIFFs, of which Pillow would read only the small preview.
+    if isinstance(file, Path) and file.suffix.lower() in UNREADABLE_SUFFIXES:
+        raise DataError([f"{file}: {file.suffix} pictures cannot be read; save it as a JPEG"])
     try:
         with Image.open(file, formats=_FORMATS) as image:
             yield image
     except UnidentifiedImageError as error:
         raise DataError([f"{name}: not a {', '.join(_FORMATS)} image"]) from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except _DECODER_ERRORS as error:
         raise DataError([f"{name}: {getattr(error, 'strerror', None) or error}"]) from error
 
 
 def _turn(image: Image.Image) -> tuple[bool, int | None]:
     # Pillow turns a TIFF itself. Its PNG class would decode the pixels to look for EXIF.
-    exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
-    return _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, None))
+    try:
+        exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
+        return _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, None))
+    except (struct.error, *_DECODER_ERRORS):  # Viewers show a photo with broken EXIF unturned.
+        return False, None
 
 
 def read_size(path: Path) -> tuple[int, int]:
@@ -62,6 +87,13 @@ def read_size(path: Path) -> tuple[int, int]:
             image.draft(None, (1, 1))
             image.load()
         return (height, width) if _turn(image)[0] else (width, height)
+
+
+def read_comment(path: Path) -> bytes:
+    """Return a JPEG's comment, from the header alone."""
+    with _open(path) as image:
+        comment = image.info.get("comment")
+        return comment if isinstance(comment, bytes) else b""
 
 
 def count_pixels(file: BinaryIO) -> int:

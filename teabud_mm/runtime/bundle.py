@@ -41,7 +41,8 @@ class ModelSpec:
         outputs: ``raw`` is box logits and scores for each stride; ``end2end`` is dets and labels.
         mean, std: Of each input channel, on the scale 0 to 255. An RKNN model has them built in.
         confidence: The default threshold: where F1 was best on the val split.
-        multi_label: A cell may give a box for each class, and not only for its best.
+        multi_label: In scoring, a cell may give a box for each class, and not only for its best.
+        max_boxes: The limit that an ``end2end`` model has built in.
     """
 
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -54,6 +55,7 @@ class ModelSpec:
     confidence: float
     iou: float
     multi_label: bool
+    max_boxes: Size | None = None
 
     def __post_init__(self) -> None:
         for name in ("confidence", "iou"):

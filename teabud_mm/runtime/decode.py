@@ -7,11 +7,19 @@ from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.nms import suppress
 
 
-def detect(outputs: Outputs, spec: ModelSpec, limit: int | None = None) -> Instances:
-    return suppress(decode(outputs, spec), spec.iou, limit)
+def detect(
+    outputs: Outputs, spec: ModelSpec, limit: int | None = None, per_class: bool = False
+) -> Instances:
+    """Return one box for each object, with its best class.
+
+    With ``per_class``, the rules of scoring hold instead: an object may get a box for each class.
+    """
+    return suppress(
+        decode(outputs, spec, per_class and spec.multi_label), spec.iou, limit, per_class
+    )
 
 
-def decode(outputs: Outputs, spec: ModelSpec) -> Instances:
+def decode(outputs: Outputs, spec: ModelSpec, multi_label: bool = False) -> Instances:
     """Return the candidates that reach the spec's confidence. Only their boxes are computed."""
     # A score that int8 rounded to zero is no detection, whatever the threshold.
     floor = max(np.float32(spec.confidence), np.finfo(np.float32).tiny)
@@ -19,7 +27,7 @@ def decode(outputs: Outputs, spec: ModelSpec) -> Instances:
         rows, labels = outputs["dets"][0], outputs["labels"][0]
         return Instances(rows[:, :4], labels.astype(np.int64), rows[:, 4])[rows[:, 4] >= floor]
     levels = ((outputs[f"boxes_{x}"], outputs[f"scores_{x}"], x) for x in spec.strides)
-    return concatenate([_decode_level(*level, floor, spec.multi_label) for level in levels])
+    return concatenate([_decode_level(*level, floor, multi_label) for level in levels])
 
 
 def _decode_level(

@@ -42,10 +42,12 @@ class Detector(AbstractContextManager):
     Args:
         model: A bundle's folder.
         confidence: The least score of a box. By default the bundle's, where F1 was best.
-        iou: The overlap above which the less confident of two boxes of a class is dropped.
+        iou: The overlap above which the less confident of two boxes is dropped.
         max_detections: By default there is no limit.
         tiling: Cut each photo into tiles, instead of shrinking it to the model's input.
         full_decode: Decode large JPEGs whole, as MMYOLO does, and not at a reduced scale.
+        per_class: Let an object have a box for each class, as scoring does. By default it has
+            one box, with its best class.
 
     Example:
         >>> detector = Detector("bundle")
@@ -61,6 +63,7 @@ class Detector(AbstractContextManager):
         max_detections: int | None = None,
         tiling: Tiling | None = None,
         full_decode: bool = False,
+        per_class: bool = False,
     ) -> None:
         if max_detections is not None and max_detections < 1:
             raise ValueError(f"max_detections cannot be {max_detections}")
@@ -79,6 +82,7 @@ class Detector(AbstractContextManager):
         self.max_detections = max_detections
         self.tiling = tiling
         self.full_decode = full_decode
+        self.per_class = per_class
         self.workers = TILED_AT_ONCE if tiling else self.network.max_in_flight
 
     def with_confidence(self, confidence: float) -> "Detector":
@@ -151,13 +155,13 @@ class Detector(AbstractContextManager):
             raise picture
         readable = io.BytesIO(picture) if isinstance(picture, bytes) else picture
         if self.tiling:
-            found, placement = self._detect_in_tiles(readable, self.tiling)
+            found, placement = self._detect_in_tiles(readable, self.tiling, frame.origin)
         else:
             if isinstance(readable, np.ndarray):
                 pixels, placement = letterbox(readable, self.spec.size_wh)
             else:
                 pixels, placement = read_letterboxed(readable, self.spec.size_wh, self.full_decode)
-            found = detect(self.network(pixels, alone), self.spec, self.max_detections)
+            found = self._find(pixels, alone, frame.origin)
         found = placement.to_photo(found)
         # A box that lay wholly in the padding is clipped to nothing.
         found = found[(found.wh > 0).all(1)]
@@ -168,8 +172,19 @@ class Detector(AbstractContextManager):
             pixels=picture if isinstance(picture, np.ndarray) else None,
         )
 
+    def _find(self, pixels: np.ndarray, alone: bool, origin: Origin) -> Instances:
+        outputs, limit = self.network(pixels, alone), self.spec.max_boxes
+        if limit and (self.max_detections or limit + 1) > limit:
+            counted = max(self.spec.confidence, self.network.spec.confidence)
+            if (outputs["dets"][..., 4] >= counted).sum() >= limit:
+                cause = (
+                    f"reaches the model's built-in limit of {limit} boxes; deploy onnxruntime_raw"
+                )
+                raise DataError([f"{origin.source or 'the picture'}: {cause}"])
+        return detect(outputs, self.spec, self.max_detections, self.per_class)
+
     def _detect_in_tiles(
-        self, readable: Path | io.BytesIO | np.ndarray, tiling: Tiling
+        self, readable: Path | io.BytesIO | np.ndarray, tiling: Tiling, origin: Origin
     ) -> tuple[Instances, Placement]:
         if isinstance(readable, np.ndarray):
             photo_wh = (readable.shape[1], readable.shape[0])
@@ -181,16 +196,11 @@ class Detector(AbstractContextManager):
 
         def detect_in(window: np.ndarray) -> Instances:
             tile, placement = cut(pixels, window, self.spec.size_wh)
-            found = detect(self.network(tile, alone=False), self.spec, self.max_detections)
-            return placement.to_photo(found)
+            return placement.to_photo(self._find(tile, False, origin))
 
+        threads = self.network.max_in_flight
         found = merge_tiles(
-            list(
-                in_order(
-                    detect_in, windows, self.network.max_in_flight, 2 * self.network.max_in_flight
-                )
-            ),
-            windows,
+            list(in_order(detect_in, windows, threads, 2 * threads)), windows, self.per_class
         )
         scale_xy = (width / photo_wh[0], height / photo_wh[1])
         return found[: self.max_detections], Placement(photo_wh, scale_xy, (0, 0))

@@ -10,15 +10,22 @@ from teabud_mm.instances import Instances
 BLOCK = 4096  # Taking this many boxes at a time bounds the memory, even if all overlap.
 
 
-def suppress(found: Instances, iou: float, limit: int | None = None) -> Instances:
-    """Drop each box that overlaps a kept, more confident one of its class by more than ``iou``."""
+def suppress(
+    found: Instances, iou: float, limit: int | None = None, per_class: bool = False
+) -> Instances:
+    """Drop each box that overlaps a kept, more confident one by more than ``iou``.
+
+    With ``per_class``, boxes of different classes never remove each other.
+    """
     order = np.argsort(-found.scores, kind="stable")
     kept = order[:0]
     for start in range(0, len(order), BLOCK):
         rivals = np.concatenate([kept, order[start : start + BLOCK]])
         first, second = overlapping_pairs(found.xyxy[rivals], iou)
-        same_class = found.class_id[rivals[first]] == found.class_id[rivals[second]]
-        kept = rivals[survivors(len(rivals), first[same_class], second[same_class])]
+        if per_class:
+            same_class = found.class_id[rivals[first]] == found.class_id[rivals[second]]
+            first, second = first[same_class], second[same_class]
+        kept = rivals[survivors(len(rivals), first, second)]
         if limit is not None and len(kept) >= limit:
             break
     return found[kept[:limit]]

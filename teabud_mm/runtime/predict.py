@@ -11,10 +11,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.files import ARCHIVE_PREFIX, archive, lock_folder
+from teabud_mm.outputs import OutputFolder
 from teabud_mm.runtime.detector import Detector
 from teabud_mm.runtime.sources import open_source
-from teabud_mm.runtime.writers import DRAWN, OUTPUTS, WRITERS
+from teabud_mm.runtime.writers import WRITERS
 
 
 @dataclass
@@ -35,13 +35,12 @@ def predict(
 
     What an earlier call left in ``out`` moves into a subfolder: someone may have edited it.
     """
-    own = [os.path.join(out.resolve(), name) for name in (DRAWN + os.sep, ARCHIVE_PREFIX)]  # noqa: PTH118
-
-    def is_drawn_by_us(path: Path) -> bool:
-        return os.path.realpath(path).startswith(tuple(own))
-
-    source = open_source(*sources, skip=is_drawn_by_us)
-    if inside := next((x for x in source.files if os.path.realpath(x).startswith(own[0])), None):
+    folder = OutputFolder(out, "predict", "--out")
+    names = [name for kind in save for name in WRITERS[kind].names]
+    folder.check(names)
+    source = open_source(*sources)
+    moving = tuple(os.path.realpath(out / name) + os.sep for name in folder.written)
+    if inside := next((x for x in source.files if os.path.realpath(x).startswith(moving)), None):
         raise UserError(f"{inside} lies where the results go; pass another --out")
     counts = Counts()
 
@@ -52,9 +51,7 @@ def predict(
     with ExitStack() as stack:
         results = islice(stack.enter_context(closing(detector.stream(source, report))), limit)
         first = list(islice(results, 1))  # A camera that does not open leaves ``out`` as it was.
-        out.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(lock_folder(out, "--out"))
-        archive(out, OUTPUTS)
+        stack.enter_context(folder).claim(names, outdated=folder.written)
         writers = [
             stack.enter_context(WRITERS[kind](out, detector.classes, source.files))
             for kind in dict.fromkeys(save)

@@ -1,6 +1,5 @@
 """Photos, videos, cameras and streams, each as a sequence of frames."""
 
-import glob
 import os
 import re
 import time
@@ -14,24 +13,13 @@ import cv2
 import numpy as np
 
 from teabud_mm.errors import DataError, UserError
-from teabud_mm.images.finding import IMAGE_SUFFIXES, list_files
+from teabud_mm.images.finding import PICTURE_SUFFIXES, list_files, match_files
 from teabud_mm.runtime.results import Origin
 from teabud_mm.runtime.streams import newest
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".mts",
-    ".ts",
-    ".wmv",
-    ".flv",
-)
+_MPEG_SUFFIXES = (".mp4", ".m4v", ".mov", ".3gp", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts")
+_BARE_SUFFIXES = (".h264", ".h265", ".hevc", ".mjpg", ".mjpeg")
+VIDEO_SUFFIXES = (*_MPEG_SUFFIXES, *_BARE_SUFFIXES, ".avi", ".mkv", ".webm", ".wmv", ".flv", ".asf")
 DEFAULT_FPS = 25.0
 NETWORK_TIMEOUT_MS = 10_000
 _URL = re.compile(r"([a-z][a-z0-9+]+://)(?:.*@)?([^?#]*)", re.IGNORECASE)
@@ -54,20 +42,22 @@ class Source:
     length: int | None = None
     files: Sequence[Path] = field(default=())
 
+    @property
+    def photos(self) -> list[Path]:
+        return [file for file in self.files if not _is_video(file)]
 
-def open_source(
-    *names: str | Path | int, skip: Callable[[Path], bool] = lambda path: False
-) -> Source:
-    """Photos, videos, folders of photos and glob patterns; or one camera or stream.
 
-    Args:
-        skip: Says which of the files found in a folder or by a pattern to leave out.
-    """
+def open_source(*names: str | Path | int) -> Source:
+    """Open photos, videos, folders of them and glob patterns; or one camera or stream."""
     if any(map(_is_device, names)):
         if len(names) > 1:
             raise UserError("a camera or stream must be the only source")
         return _open_device(str(names[0]))
-    files = list(dict.fromkeys(file for name in names for file in _expand(str(name), skip)))
+    # A file counts once, however many names and links lead to it.
+    by_real_path: dict[str, Path] = {}
+    for file in (file for name in names for file in _expand(str(name))):
+        by_real_path.setdefault(os.path.realpath(file), file)
+    files = list(by_real_path.values())
 
     def frames() -> Iterator[Frame]:
         for file in files:
@@ -118,17 +108,12 @@ def _public_name(name: str) -> str:
     return "".join(url.groups()) if url else name
 
 
-def _expand(name: str, skip: Callable[[Path], bool]) -> list[Path]:
+def _expand(name: str) -> list[Path]:
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
         return [path]
-    if path.is_dir():
-        found = list_files(path)
-    else:
-        matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        known = IMAGE_SUFFIXES + VIDEO_SUFFIXES
-        found = [file for file in matches if file.suffix.lower() in known and file.is_file()]
-    found = [file for file in found if not skip(file)]
+    find = list_files if path.is_dir() else match_files
+    found = find(path, (*PICTURE_SUFFIXES, *VIDEO_SUFFIXES))
     if not found:
         raise UserError(f"{name} holds no photos" if path.is_dir() else f"nothing matches {name}")
     return found

@@ -55,7 +55,9 @@ def cut(
     return tile, Placement((right - left, bottom - top), (1, 1), offset_xy)
 
 
-def merge_tiles(per_tile: Sequence[Instances], windows: np.ndarray) -> Instances:
+def merge_tiles(
+    per_tile: Sequence[Instances], windows: np.ndarray, per_class: bool = False
+) -> Instances:
     """Return one box for each object, from boxes in their tiles' own pixels.
 
     Boxes are matched between tiles and never within one, so that neighbours both survive.
@@ -69,7 +71,7 @@ def merge_tiles(per_tile: Sequence[Instances], windows: np.ndarray) -> Instances
 
     interiors = _interiors(windows)
     whole = _inside(found.xyxy, interiors[tile])
-    owner = _objects(tile, _matches(found, tile, windows))
+    owner = _objects(tile, _matches(found, tile, windows, per_class))
     xyxy = found.xyxy.copy()
     np.minimum.at(xyxy[:, :2], owner, found.xyxy[:, :2])
     np.maximum.at(xyxy[:, 2:], owner, found.xyxy[:, 2:])
@@ -106,7 +108,9 @@ def _area(xyxy: np.ndarray) -> np.ndarray:
     return (xyxy[..., 2] - xyxy[..., 0]).clip(0) * (xyxy[..., 3] - xyxy[..., 1]).clip(0)
 
 
-def _matches(found: Instances, tile: np.ndarray, windows: np.ndarray) -> list[tuple[int, int]]:
+def _matches(
+    found: Instances, tile: np.ndarray, windows: np.ndarray, per_class: bool
+) -> list[tuple[int, int]]:
     """List pairs of boxes from two tiles that may show one object, the likeliest first."""
     members = np.split(np.argsort(tile), np.bincount(tile, minlength=len(windows)).cumsum())
     scored: list[tuple[float, int, int]] = []
@@ -120,7 +124,9 @@ def _matches(found: Instances, tile: np.ndarray, windows: np.ndarray) -> list[tu
             seen_a, seen_b = (_common(found.xyxy[own], seams[second]) for own in (a, b))
             shared = _area(_common(seen_a[:, None], seen_b))
             iou = shared / (_area(seen_a)[:, None] + _area(seen_b) - shared)
-            same = (iou > SAME_OBJECT) & (found.class_id[a, None] == found.class_id[b])
+            same = iou > SAME_OBJECT
+            if per_class:
+                same &= found.class_id[a, None] == found.class_id[b]
             rows, columns = same.nonzero()
             a, b = a[rows], b[columns]
             # The scores weigh in, so that a faint box cannot take a confident box's partner.

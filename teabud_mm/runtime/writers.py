@@ -23,7 +23,6 @@ from teabud_mm.runtime.results import Result
 
 JSON_LINES, BOXES, COUNTS = "predictions.jsonl", "boxes.csv", "counts.csv"
 DRAWN, LABELS = "drawn", "yolo_labels"
-OUTPUTS = (JSON_LINES, BOXES, COUNTS, DRAWN, LABELS)
 DRAWN_SIDE = 1920
 # A spreadsheet would turn these into formulas, numbers or dates. The web page uses this too.
 NOT_TEXT = r"^(\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE+-]*\d%?$)"
@@ -31,6 +30,8 @@ NOT_TEXT = r"^(\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE+-]*\d%?$)"
 
 class Writer(ExitStack):
     """``files`` are the sources. Their folders, below the one they share, are mirrored."""
+
+    names: tuple[str, ...]  # The files and folders that it writes.
 
     def __init__(self, folder: Path, classes: Sequence[str], files: Sequence[Path]) -> None:
         super().__init__()
@@ -58,6 +59,8 @@ class Writer(ExitStack):
 
 
 class JsonLinesWriter(Writer):
+    names = (JSON_LINES,)
+
     def start(self) -> None:
         self._file = self.enter_context((self.folder / JSON_LINES).open("w", buffering=1))
 
@@ -72,6 +75,8 @@ def as_text(name: object) -> str:
 
 
 class CsvWriter(Writer):
+    names = (BOXES, COUNTS)
+
     def start(self) -> None:
         self._names = list(map(as_text, self.classes))
         self._counts = self._table(COUNTS, "count", *self._names)
@@ -98,6 +103,8 @@ class CsvWriter(Writer):
 
 
 class YoloWriter(Writer):
+    names = (LABELS,)
+
     def start(self) -> None:
         names = self.folder / LABELS / "classes.txt"
         names.parent.mkdir()
@@ -112,6 +119,8 @@ class YoloWriter(Writer):
 
 class DrawingWriter(Writer):
     """A JPEG for each photo, and an MP4 for each video or camera."""
+
+    names = (DRAWN,)
 
     def start(self) -> None:
         self._video: tuple[Result, cv2.VideoWriter, tuple[int, int]] | None = None
@@ -162,4 +171,6 @@ class DrawingWriter(Writer):
             self._video[1].release()
 
 
-WRITERS = dict(jsonl=JsonLinesWriter, csv=CsvWriter, yolo=YoloWriter, drawn=DrawingWriter)
+WRITERS: dict[str, type[Writer]] = dict(
+    jsonl=JsonLinesWriter, csv=CsvWriter, yolo=YoloWriter, drawn=DrawingWriter
+)

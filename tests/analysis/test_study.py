@@ -1,5 +1,5 @@
 import csv
-import json
+import shutil
 import statistics
 from types import SimpleNamespace
 
@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from teabud_mm.analysis.study import runs, tables
+from teabud_mm.analysis.study import charts, runs, tables
 from teabud_mm.analysis.study.plan import plan_rows
 from teabud_mm.analysis.study.results import KEYS, RowResult
-from teabud_mm.cli import main
 from teabud_mm.config_files import CONFIGS
+from tests.helpers import read_json, run
 
 
 def outcome(title, *scores):
@@ -60,43 +60,59 @@ def test_runs_spread_over_the_visible_gpus(monkeypatch):
     assert [x["CUDA_VISIBLE_DEVICES"] for x in runs.places(3)] == ["3", "5", "3"]
 
 
-def test_a_study_goes_on_after_a_failure_and_picks_up_where_it_stopped(tiny_set, tmp_path, capsys):
-    command = ["study", "yolo11n", "tsf_p34", "--data", str(tiny_set), "--work-dir", str(tmp_path)]
-    command += [
-        "--imgsz",
-        "64",
-        "--batch",
-        "5",
-        "--epochs",
-        "2",
-        "--jobs",
-        "2",
-        "--seeds",
-        "0",
-        "1",
-    ]
-    command += ["--cfg-options", "model.data_preprocessor.mean=[1.0,2.0,3.0]"]
-    (tmp_path / "tsf_p34/seed1").mkdir(parents=True)
-    (tmp_path / "tsf_p34/seed1/config.py").mkdir()
-    assert main(command) == 1
-    assert "tsf_p34, seed 1 ended with status 2" in capsys.readouterr().err
-    assert "| tsf\\_p34 | 1 |" in (tmp_path / "results.md").read_text("utf-8")
+def test_the_radar_shows_a_small_difference_as_small():
+    rows = [outcome("a", 50.0, 50.2), outcome("b", 50.1, 50.3), outcome("c", 25.1, 25.1)]
+    rows[1].size.fused_params += 3
+    rows[2].size.gflops *= 2
+    radii = charts.radar_values(rows)[1]
+    assert np.abs(radii[:, 0] - radii[:, 1]).max() < 0.003
+    assert radii[:, 2] == pytest.approx([0.5] * 5 + [1, 0.5, 1])
 
-    (tmp_path / "tsf_p34/seed1/config.py").rmdir()
-    (tmp_path / "yolo11n/seed0/metrics.json").unlink()  # As if killed before the last scoring.
-    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*/best.pth")}
-    assert main(command) == 0
+
+def test_a_study_goes_on_after_a_failure_and_refuses_other_settings_or_data(
+    small_run, small_config, tmp_path, capsys
+):
+    data, out = shutil.copytree(small_run / "data", tmp_path / "data"), tmp_path / "out"
+    other = shutil.copy(small_config, tmp_path / "other.py")
+    command = [
+        "study",
+        small_config,
+        other,
+        "--data",
+        data,
+        "--work-dir",
+        out,
+        "--epochs",
+        12,
+        "--jobs",
+        2,
+    ]
+    command += ["--cfg-options", "model.data_preprocessor.mean=[1.0,2.0,3.0]", "--seeds", 0, 1]
+    (out / "other/seed1/config.py").mkdir(parents=True)
+    assert run(*command) == 1
+    assert "other, seed 1 ended with status 2" in capsys.readouterr().err
+    assert "| other | 1 |" in (out / "results.md").read_text("utf-8")
+
+    (out / "other/seed1/config.py").rmdir()
+    (
+        out / "small/seed0/best_on_test/metrics.json"
+    ).unlink()  # As if killed before the last scoring.
+    written = {path: path.stat().st_mtime_ns for path in out.glob("*/*/best.pth")}
+    assert run(*command) == 0
     assert "2 of 4 runs" in capsys.readouterr().out
     assert written == {path: path.stat().st_mtime_ns for path in written}
-    assert "2.0," in (tmp_path / "tsf_p34/seed1/config.py").read_text()
-    recalls = [
-        100 * json.loads(x.read_text())["recall"] for x in tmp_path.glob("tsf_p34/*/metrics.json")
-    ]
-    record = list(csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines()))[1]
-    assert float(record["recall_mean"]) == pytest.approx(statistics.mean(recalls))
-    assert float(record["recall_std"]) == pytest.approx(statistics.stdev(recalls))
-    assert record["fused_params"] == "1844426"
-    assert all(Image.open(tmp_path / name).width > 500 for name in ("radar.png", "map_curves.png"))
+    assert "2.0," in (out / "other/seed1/config.py").read_text()
+    scores = [100 * read_json(x)["map50"] for x in out.glob("other/*/best_on_test/metrics.json")]
+    record = list(csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines()))[1]
+    assert float(record["map50_mean"]) == pytest.approx(statistics.mean(scores))
+    assert float(record["map50_std"]) == pytest.approx(statistics.stdev(scores)) != 0
+    assert "on the test split" in (out / "results.md").read_text("utf-8")
+    assert all(Image.open(out / name).width > 500 for name in ("radar.png", "map_curves.png"))
 
-    assert main([*command, "--epochs", "3"]) == 2
-    assert "max_epochs was 2 and is now 3" in capsys.readouterr().err
+    assert run(*command, "--epochs", 3) == 2
+    assert "max_epochs was 12 and is now 3" in capsys.readouterr().err
+    for file in data.glob("*/val/val_00.*"):
+        file.unlink()
+    assert run(*command, 2) == 2
+    assert "have changed since" in capsys.readouterr().err
+    assert not (out / "small/seed2").exists()

@@ -10,6 +10,7 @@ import pytest
 from teabud_mm.annotations import read_dataset
 from teabud_mm.annotations.leaks import connected_groups, find_leaks
 from teabud_mm.annotations.leaks.neighbours import near_pairs
+from teabud_mm.annotations.leaks.seen import SeenPhotos
 from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.cli import main
 from tests.annotations.alterations import ALTERATIONS
@@ -69,8 +70,10 @@ def test_every_altered_copy_is_traced_to_its_source(tmp_path, request, real):
         "altered copy",
         "overlapping crop",
     )
-    cheap = {name for name, _ in pairs(find_leaks(dict(train=train, val=val), crops=False).leaks)}
-    assert cheap >= {"bytes", "mirrored", "quarter_turn", "darker", "blurred", "compressed"}
+    seen = {path.stem for path in SeenPhotos.of(train).among(list(map(Path, val)))}
+    assert seen >= {"bytes", "mirrored", "upside_down", "quarter_turn", "transposed", "compressed"}
+    assert seen >= {"blurred", "noisy", "small", "stretched"}
+    assert not seen & {"fresh_0", "fresh_1"}
 
 
 def test_a_crop_leaks_through_every_copy_of_it(tmp_path):

@@ -51,7 +51,7 @@ def test_the_seed_decides_and_the_source_is_untouched(bushes, tmp_path):
         3,
         6,
     ]
-    assert {x.name for x in (tmp_path / "a").iterdir()} == {
+    assert {x.name for x in (tmp_path / "a").glob("[!.]*")} == {
         "data.yaml",
         "train.txt",
         "val.txt",

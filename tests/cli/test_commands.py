@@ -57,9 +57,7 @@ def test_test_takes_its_settings_from_the_checkpoint(tiny_run, tmp_path):
     best = shutil.copy(tiny_run / "best.pth", tmp_path)
     assert main(["test", "yolo_lmtb", best]) == 0
     metrics = json.loads((tmp_path / "best_on_val/metrics.json").read_text())
-    assert metrics | dict(leaked_val_images=0) == json.loads(
-        (tiny_run / "metrics.json").read_text()
-    )
+    assert metrics == json.loads((tiny_run / "metrics.json").read_text())
     assert main(["test", "yolo_lmtb", best, "--split", "test", "--imgsz", "96"]) == 0
     metrics = json.loads((tmp_path / "best_on_test/metrics.json").read_text())
     assert (metrics["images"], metrics["imgsz"]) == (3, 96)
@@ -80,8 +78,11 @@ def test_of_an_unsplit_folder_test_scores_all_that_was_not_trained_on(tiny_run, 
 def test_real_tea_polygons_train_as_one_class_and_test_so(real_data, tmp_path):
     data = str(real_data / "tea_shoot_1280_raw")
     options = ["--data", data, "--single-class", "--epochs", "1", "--imgsz", "96", "--batch", "8"]
+    options.append("--allow-leaks")
     assert main(["train", "tsf_net", *options, "--work-dir", str(tmp_path)]) == 0
-    assert main(["test", "tsf_net", str(tmp_path / "last.pth"), "--data", data]) == 0
+    assert (
+        main(["test", "tsf_net", str(tmp_path / "last.pth"), "--data", data, "--allow-leaks"]) == 0
+    )
     metrics = json.loads((tmp_path / "last_on_val/metrics.json").read_text())
     assert (metrics["images"], list(metrics["per_class"])) == (8, ["object"])
     assert json.loads((tmp_path / "metrics.json").read_text())["leaked_val_images"] >= 6
@@ -103,7 +104,7 @@ def test_training_says_when_val_leaks(tiny_set, tmp_path):
     flipped.save(data / "images/val/synthetic_0000.jpg")
     options = ["--data", str(data), "--epochs", "1", "--imgsz", "64"]
     assert main(["train", "yolo11n", *options, "--work-dir", str(tmp_path / "run")]) == 0
-    assert "Val leaks: 1 of its 4 images" in next(tmp_path.glob("run/*/*.log")).read_text()
+    assert "1 of the 4 val photos" in next(tmp_path.glob("run/*/*.log")).read_text()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

@@ -128,7 +128,9 @@ def test_without_its_photos_a_checkpoint_converts_to_float_only(tiny_run, tmp_pa
     checkpoint["meta"]["settings"]["data"] = str(tmp_path / "gone")
     write_checkpoint(checkpoint, tmp_path / "moved.pth")
     rest = ["yolo_lmtb", str(tmp_path / "moved.pth"), "--work-dir", str(tmp_path / "out")]
-    assert main(["deploy", "onnxruntime_raw", *rest, "--imgsz", "96x64"]) == 0
+    assert main(["deploy", "onnxruntime_raw", *rest, "--imgsz", "96x64"]) == 2
+    assert "Pass --data" in capsys.readouterr().err
+    assert main(["deploy", "onnxruntime_raw", *rest, "--imgsz", "96x64", "--tolerance=100"]) == 0
     assert "nothing was scored" in capsys.readouterr().out
     assert read_bundle(tmp_path / "out").spec.size_wh == (96, 64)
     before = snapshot(tmp_path / "out")

@@ -45,6 +45,7 @@ def check_bundle(folder, toolkit, precision="int8", name=""):
     report, bundle = json.loads((folder / "report.json").read_text()), read_bundle(folder)
     assert (bundle.toolkit_version, bundle.precision) == (toolkit, precision)
     assert bundle.model_file.read_bytes().startswith(b"RKNN")
+    assert sys.prefix not in (folder / "toolkit.log").read_text()
     assert report["cpu_ops"] == 0
     assert report["ops"] > (30 if name == "teabud_edge" else 100)
     assert (report["float16_ops"] < report["ops"] / 2) == (precision == "int8")
@@ -81,7 +82,7 @@ def test_the_edge_model_keeps_to_its_budget_at_640(trained, tmp_path):
 
 
 def test_float16_on_a_rectangle_for_another_chip(deployed):
-    folder = deployed("rknn_fp16", "tsf_net", imgsz=(128, 96), target="rk3576")
+    folder = deployed("rknn_fp16", "tsf_net", imgsz=(128, 96), target="rk3576", tolerance=TOLERANCE)
     check_bundle(folder, "2.3.2", "float16")
     assert read_bundle(folder).target == "rk3576"
 
@@ -90,7 +91,9 @@ def test_a_loss_over_the_tolerance_tries_float16_then_fails_and_keeps_the_earlie
     deployed, trained, tmp_path, capsys, monkeypatch
 ):
     out = shutil.copytree(deployed("onnxruntime_raw"), tmp_path / "out")
-    before = {path: time for path, time in snapshot(out).items() if path.suffix}
+    before = {
+        path: time for path, time in snapshot(out).items() if path.suffix and path.name[0] != "."
+    }
     float16_ops, run = [], simulator.SimulatedNetwork.run
 
     def blinded(self, pixels, alone):
@@ -103,7 +106,9 @@ def test_a_loss_over_the_tolerance_tries_float16_then_fails_and_keeps_the_earlie
     assert main([*command, *options]) == 2
     assert "rknn_fp16" in capsys.readouterr().err
     assert float16_ops[0] == 0 < float16_ops[-1]
-    after = {path: time for path, time in snapshot(out).items() if path.suffix}
+    after = {
+        path: time for path, time in snapshot(out).items() if path.suffix and path.name[0] != "."
+    }
     assert after.keys() - before.keys() == {out / "failed_toolkit.log"}
     assert before.items() <= after.items()
 

@@ -8,7 +8,7 @@ from mmengine import Config
 
 from teabud_mm.checkpoints.format import read_checkpoint, write_checkpoint
 from teabud_mm.cli import main
-from teabud_mm.config.loading import write_config
+from teabud_mm.config.loading import config_text
 from teabud_mm.errors import UserError
 
 
@@ -32,7 +32,7 @@ def commands(path, data, folder):
 @pytest.mark.parametrize("name", ["best.pth", "last.pth"])
 def test_a_checkpoint_is_plain_data_that_describes_itself(tiny_run, name):
     meta = torch.load(tiny_run / name, weights_only=True)["meta"]
-    assert meta["format_version"] == 1
+    assert meta["format_version"] == 2
     assert meta["dataset_meta"]["classes"] == ("synthetic bud",)
     assert meta["model"]["neck"]["type"] == "teabud_mm.BiFPN"
     assert meta["settings"]["imgsz"] == 64
@@ -64,7 +64,7 @@ def test_code_and_types_named_in_a_checkpoint_are_never_used(tiny_run, tiny_set,
     checkpoint = read_checkpoint(tiny_run / "last.pth").to_dict()
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     checkpoint["meta"].update(cfg=code, config=code)
-    checkpoint["meta"]["model"] = dict(type="builtins.open", file=str(tmp_path / "ran"), mode="w")
+    checkpoint["meta"]["model"] |= dict(type="builtins.open", file=str(tmp_path / "ran"), mode="w")
     checkpoint["message_hub"] = dict(runtime_info=dict(cfg=code))
     torch.save(checkpoint, tmp_path / "odd.pth")
     for command in commands(tmp_path / "odd.pth", tiny_set, tmp_path / "out"):
@@ -74,14 +74,14 @@ def test_code_and_types_named_in_a_checkpoint_are_never_used(tiny_run, tiny_set,
 
 def test_names_stay_text_in_a_written_config(tmp_path):
     names = ("{{fileDirname}}", "{{$HOME:x}}", "{{{_base_.a}}}", 'it\'s "芽"\n\\')
-    write_config(Config(dict(names=names)), tmp_path / "config.py")
+    (tmp_path / "config.py").write_bytes(config_text(Config(dict(names=names))))
     assert Config.fromfile(tmp_path / "config.py").names == names
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda c: c["meta"].update(format_version=2), "upgrade teabud_mm"),
+        (lambda c: c["meta"].update(format_version=3), "upgrade teabud_mm"),
         (lambda c: c["meta"]["settings"].update(imgsz={"'": 1}), "not a teabud_mm checkpoint"),
         (lambda c: c.pop("meta"), "not a teabud_mm checkpoint"),
     ],

@@ -21,9 +21,8 @@ from teabud_mm.config.resolving import resolve
 from teabud_mm.engine import jobs
 from teabud_mm.engine.optim_wrapper import DivergedError
 from teabud_mm.engine.runner import TeabudRunner
-from teabud_mm.engine.work_dir import RUN_FILES
+from teabud_mm.engine.work_dir import RUN_FILES, run_folder
 from teabud_mm.errors import UserError
-from teabud_mm.files import lock_folder
 from tests.helpers import snapshot, write_photo
 
 TRAIN = Path(__file__).parents[2] / "tools" / "train.py"
@@ -175,7 +174,7 @@ def test_unsafe_work_folders_are_refused(tiny_set, tmp_path):
     with pytest.raises(UserError, match="inside the dataset's folder"):
         make_runner(tiny_set, tiny_set.parent / "work_dirs/run")
     assert not (tiny_set.parent / "work_dirs").exists()
-    with lock_folder(tmp_path), pytest.raises(UserError, match="another run"):
+    with run_folder(tmp_path), pytest.raises(UserError, match="another run"):
         make_runner(tiny_set, tmp_path).train()
 
 

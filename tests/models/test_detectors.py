@@ -4,6 +4,7 @@ import torch
 from mmengine.structures import InstanceData
 from mmyolo.models.dense_heads import YOLOv8Head
 from torch.nn.functional import interpolate
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.inputs import detector, random_boxes
 from teabud_mm.models.necks import BiFPN, GraphNeck, P2ABiFPN
@@ -137,3 +138,19 @@ def test_the_width_of_a_fresh_box(name, cells):
     _, distances = head([torch.zeros(1, width, 1, 1) for width in head.in_channels])
     widths = [(x[0, 0] + x[0, 2]).item() for x in distances]
     assert widths == pytest.approx([cells] * len(widths), abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net", "teabud_edge"])
+def test_no_average_pool_pads(name):
+    """On channels-last CUDA maps, torch before mid-2026 gives such a pool wrong gradients."""
+    paddings = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            if func is torch.ops.aten.avg_pool2d_backward.default:
+                paddings.append(max(args[4]))
+            return func(*args, **kwargs or {})
+
+    with Watch():
+        sum(x.sum() for x in detector(name).extract_feat(torch.rand(2, 3, 64, 64))).backward()
+    assert set(paddings) == ({0} if name == "yolo_lmtb" else set())

@@ -42,6 +42,8 @@ def npu(deployed, learnable_set):
     photos = list_files(images / "val")
     inputs = [read_letterboxed(photo, (96, 96))[0][..., ::-1] for photo in photos]
     outputs = {pixels.tobytes(): simulator(pixels) for pixels in inputs}
+    reference = read_bundle(folder).reference()[0][..., ::-1]
+    outputs[reference.tobytes()] = simulator(reference)
     simulator.close()
     return folder, photos, outputs
 

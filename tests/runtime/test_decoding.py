@@ -45,7 +45,11 @@ def test_nms_is_torchvisions(seed, monkeypatch):
     tensors = map(torch.from_numpy, (found.xyxy, found.confidence, found.class_id))
     expected = box_ops._batched_nms_vanilla(*tensors, iou).numpy()
     for limit in (None, 20):
-        np.testing.assert_array_equal(nms.suppress(found, iou, limit).xyxy, xyxy[expected[:limit]])
+        np.testing.assert_array_equal(
+            nms.suppress(found, iou, limit, per_class=True).xyxy, xyxy[expected[:limit]]
+        )
+    across_classes = box_ops.nms(torch.from_numpy(xyxy), torch.from_numpy(found.confidence), iou)
+    np.testing.assert_array_equal(nms.suppress(found, iou).xyxy, xyxy[across_classes.numpy()])
 
 
 @pytest.mark.parametrize("strides", [(8, 16), (8, 16, 32), (4, 8, 16, 32)])
@@ -59,10 +63,11 @@ def test_a_hand_worked_cell_at_each_level(strides):
         scores[0, :, 1, 2] = 0.5, 0.9 - level / 10
         # Left 1, top 0, right between 2 and 3, bottom 15. Such logits overflow a careless softmax.
         logits[0, [1, 16, 32 + 2, 32 + 3, 48 + 15], 1, 2] = 200
-    found = detect(outputs, spec)
+    found = detect(outputs, spec, per_class=True)
     assert found.class_id.tolist() == [1] * len(strides) + [0] * len(strides)
     np.testing.assert_allclose(found.xyxy, np.outer(strides * 2, [1.5, 1.5, 5, 16.5]))
-    assert len(detect(outputs, replace(spec, multi_label=False))) == len(strides)
+    assert len(detect(outputs, replace(spec, multi_label=False), per_class=True)) == len(strides)
+    assert detect(outputs, spec).class_id.tolist() == [1] * len(strides)
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,12 @@ def test_a_checkpoint_cannot_name_code_to_run(tiny_run, tmp_path, capsys, change
     assert "not one of our parts" in capsys.readouterr().err
     assert not (tmp_path / "ran").exists()
     assert (
-        len(predict(tmp_path / "a.pth", photo, "--config", "yolo_lmtb", out=tmp_path / "out")) == 1
+        len(
+            predict(
+                tmp_path / "a.pth", photo, "--config", tiny_run / "config.py", out=tmp_path / "out"
+            )
+        )
+        == 1
     )
 
 

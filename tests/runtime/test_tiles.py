@@ -49,11 +49,12 @@ def test_each_bud_appears_once(xyxy):
     assert merged(xyxy, TWO_TILES) == sorted(xyxy)
 
 
-def test_classes_stay_apart_and_a_lone_sliver_goes():
+def test_classes_stay_apart_only_in_scoring_and_a_lone_sliver_goes():
     def one(xyxy, class_id):
         return Instances(np.array([xyxy], "f"), np.array([class_id]), np.ones(1))
 
-    assert len(merge_tiles([one([85, 10, 95, 20], 0), one([5, 10, 15, 20], 1)], TWO_TILES)) == 2
+    undecided = [one([85, 10, 95, 20], 0), one([5, 10, 15, 20], 1)]
+    assert [len(merge_tiles(undecided, TWO_TILES, x)) for x in (False, True)] == [1, 2]
     assert len(merge_tiles([one([96, 10, 100, 20], 0), one([50, 50, 60, 60], 0)], TWO_TILES)) == 1
 
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from teabud_mm.analysis.study import charts, tables
-from teabud_mm.analysis.study.plan import plan_rows
+from teabud_mm.analysis.study.plan import plan_rows, with_data
 from teabud_mm.analysis.study.results import read_outcome
 from teabud_mm.analysis.study.runs import train_missing
-from teabud_mm.annotations import read_dataset
-from teabud_mm.config.resolving import resolve
 from teabud_mm.errors import UserError
-from teabud_mm.files import lock_folder, write_atomically
+from teabud_mm.files import write_atomically
+from teabud_mm.outputs import OutputFolder
+
+FILES = ("results.md", "results.tex", "results.csv", "radar.png", "map_curves.png")
 
 
 def study(
@@ -22,14 +23,10 @@ def study(
     **settings: Any,
 ) -> tuple[str, list[str]]:
     """Return the table of what is done, as Markdown, and a line for each run that failed."""
-    rows, seeds = plan_rows(names, work_dir, **settings), list(dict.fromkeys(seeds))
-    for row in rows:  # Faults in the data or a config show now, and not hours later.
-        if not all(map(row.is_done, seeds)):
-            labelled = read_dataset(row.cfg.data, single_class=row.cfg.single_class)
-            resolve(row.cfg, labelled)
-            labelled.refuse_output(work_dir, "pass another --work-dir")
-    work_dir.mkdir(parents=True, exist_ok=True)
-    with lock_folder(work_dir):
+    folder, seeds = OutputFolder(work_dir, "study"), list(dict.fromkeys(seeds))
+    folder.check(FILES)
+    rows = with_data(plan_rows(names, work_dir, **settings), work_dir)
+    with folder:
         for row in rows:
             row.claim_folder()
         failures = train_missing(rows, seeds, jobs)
@@ -39,7 +36,14 @@ def study(
                 "\n  ".join(["no run of the first row, the baseline, ended well:", *failures])
             )
         outcomes = [read_outcome(row, own_seeds) for row, own_seeds in done if own_seeds]
+        for row, outcome in zip((row for row, own in done if own), outcomes, strict=True):
+            if row.cfg.data == rows[0].cfg.data and outcome.images != outcomes[0].images:
+                raise UserError(
+                    f"{row.title} and {rows[0].title} start from weights that have seen different "
+                    f"photos of the {row.split} split, so their scores cannot be compared"
+                )
         table = tables.markdown(outcomes)
+        folder.claim(FILES)
         write_atomically(work_dir / "results.md", table.encode())
         write_atomically(work_dir / "results.tex", tables.latex(outcomes).encode())
         write_atomically(work_dir / "results.csv", tables.spreadsheet(outcomes).encode("utf-8-sig"))

@@ -2,46 +2,74 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmengine import Config
 
+from teabud_mm.annotations import LabelledSet
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.config.loading import data_or_default, load_config, recipe_if_other
+from teabud_mm.config.resolving import read_config_data, resolve
 from teabud_mm.config.values import differences, plain
 from teabud_mm.config_files import STUDIES, find_config
 from teabud_mm.errors import UserError
 from teabud_mm.files import write_json
+from teabud_mm.outputs import OutputFolder
 
 
 @dataclass(frozen=True)
 class Row:
-    """``arguments`` are those of ``jobs.train`` but for the folder and the seed."""
+    """One config of a study.
+
+    Attributes:
+        arguments: Those of ``jobs.train``, without the folder and the seed.
+        split: The split that the table reports.
+        data_digest: Stands for the photos and labels, so that a change to them is noticed.
+    """
 
     title: str
     folder: Path
     cfg: Config
     arguments: dict
+    split: str = "val"
+    data_digest: str = ""
 
     def run_folder(self, seed: int) -> Path:
         return self.folder / f"seed{seed}"
 
+    def metrics_file(self, seed: int) -> Path:
+        return (
+            self.run_folder(seed)
+            / ("best_on_test" if self.split == "test" else "")
+            / "metrics.json"
+        )
+
     def is_done(self, seed: int) -> bool:
-        return (self.run_folder(seed) / "metrics.json").is_file()
+        return self.metrics_file(seed).is_file()
 
     def claim_folder(self) -> None:
-        """Results that were made under other settings must not be taken for this row's."""
-        file, current = self.folder / "row.json", plain(self.cfg.to_dict())
+        """Results that were made under other settings or data must not be taken for this row's."""
+        file = self.folder / "row.json"
+        current = plain(self.cfg.to_dict()) | dict(data_digest=self.data_digest)
         if file.exists() and any(self.folder.glob("seed*/*.pth")):
-            changed = list(differences(json.loads(file.read_bytes()), current))
+            saved = json.loads(file.read_bytes())
+            changed = list(differences(saved, current | dict(data_digest=saved.get("data_digest"))))
+            if not changed and saved.get("data_digest") != self.data_digest:
+                raise UserError(
+                    f"the photos or labels of {self.cfg.data} have changed since the runs in "
+                    f"{self.folder}, so new runs cannot be averaged with them. Restore the data, "
+                    "or pass another --work-dir"
+                )
             if changed:
                 raise UserError(
                     f"{self.folder} holds runs with other settings: {'; '.join(changed[:5])}. "
                     "Repeat the first command's options, or pass another --work-dir"
                 )
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_json(file, current)
+            return
+        with OutputFolder(self.folder, "study") as folder:
+            folder.claim([file.name])
+            write_json(file, current)
 
 
 def plan_rows(
@@ -67,3 +95,27 @@ def plan_rows(
         arguments = dict(chosen, config=config, cfg_options=cfg_options)
         rows.append(Row(title, work_dir / Path(config).stem, cfg, arguments))
     return rows
+
+
+def with_data(rows: Sequence[Row], work_dir: Path) -> list[Row]:
+    """Read each row's data, so that a fault shows now and not hours later.
+
+    The val split chooses each run's epoch, which flatters its score. So the table reports the test
+    split, if every row's data has one with labels.
+    """
+    read: dict[tuple, tuple[LabelledSet, str]] = {}
+    keys = [(row.cfg.data, row.cfg.single_class) for row in rows]
+    for row, key in zip(rows, keys, strict=True):
+        if key not in read:
+            labelled = read_config_data(row.cfg, None)
+            labelled.refuse_output(work_dir, "pass another --work-dir")
+            read[key] = labelled, labelled.digest(labelled.splits)
+        resolve(row.cfg, read[key][0])
+    tested = all(
+        any(len(x.objects) for x in own.splits.get("test", ())) for own, _ in read.values()
+    )
+    split = "test" if tested else "val"
+    return [
+        replace(row, split=split, data_digest=read[key][1])
+        for row, key in zip(rows, keys, strict=True)
+    ]

@@ -23,12 +23,22 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class RowResult:
-    """``scores`` are in percent, one for each seed. ``curves`` map an epoch to such a list."""
+    """A row's results.
+
+    Attributes:
+        scores: For each key, the percent of each seed on ``split``.
+        curves: For each key and epoch, the percent of each seed on the val split.
+        images: How many photos were scored.
+        left_out_images: How many more were left out, because the model had trained on them.
+    """
 
     title: str
     size: Complexity
     scores: dict[str, np.ndarray]
     curves: dict[str, dict[int, list[float]]]
+    split: str = "val"
+    images: int = 0
+    left_out_images: int = 0
 
     @property
     def seeds(self) -> int:
@@ -51,7 +61,7 @@ class RowResult:
 
 
 def read_outcome(row: Row, seeds: Sequence[int]) -> RowResult:
-    metrics = [json.loads((row.run_folder(seed) / "metrics.json").read_bytes()) for seed in seeds]
+    metrics = [json.loads(row.metrics_file(seed).read_bytes()) for seed in seeds]
     curves: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in MAPS}
     for seed in seeds:
         for epoch in csv.DictReader(
@@ -61,4 +71,12 @@ def read_outcome(row: Row, seeds: Sequence[int]) -> RowResult:
                 curves[key][int(epoch["epoch"])].append(100 * float(epoch[key]))
     size = measure(build_detector(row.cfg, len(metrics[0]["per_class"])), row.cfg.imgsz)
     scores = {key: 100 * np.array([run[key] for run in metrics]) for key in KEYS}
-    return RowResult(row.title, size, scores, curves)
+    return RowResult(
+        row.title,
+        size,
+        scores,
+        curves,
+        row.split,
+        metrics[0]["images"],
+        metrics[0]["left_out_images"],
+    )

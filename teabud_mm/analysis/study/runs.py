@@ -1,18 +1,15 @@
 """Training a study's runs, each in a process of its own."""
 
+import multiprocessing
 import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Sequence
 from queue import SimpleQueue
 
 import torch
 
+from teabud_mm.analysis.study.child import run_child
 from teabud_mm.analysis.study.plan import Row
 from teabud_mm.parallel import map_in_threads, usable_cores
-
-CHILD = (sys.executable, "-m", "teabud_mm.cli.study_run")
 
 
 def places(jobs: int | None) -> list[dict[str, str]]:
@@ -42,15 +39,17 @@ def train_missing(rows: Sequence[Row], seeds: Sequence[int], jobs: int | None) -
     def train(row: Row, seed: int) -> str | None:
         place, log = free.get(), row.folder / f"seed{seed}.log"
         print(f"Training {row.title}, seed {seed}; the log is {log}", flush=True)
+        log.touch()
+        arguments = dict(row.arguments, seed=seed, work_dir=row.run_folder(seed))
+        child = multiprocessing.get_context("spawn").Process(
+            target=run_child, args=(arguments, row.split, place, log)
+        )
         try:
-            with log.open("ab") as file:
-                arguments = dict(
-                    row.arguments, seed=seed, work_dir=row.run_folder(seed), resume=True
-                )
-                options: dict = dict(env=os.environ | place, stdout=file, stderr=file)
-                status = subprocess.run(CHILD, input=pickle.dumps(arguments), **options).returncode
+            child.start()
+            child.join()
         finally:
             free.put(place)
+        status = child.exitcode
         last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
         return (
             f"{row.title}, seed {seed} ended with status {status}: {last_line}" if status else None

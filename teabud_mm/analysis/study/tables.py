@@ -17,13 +17,19 @@ HEADINGS = (
     "GFLOPs",
     "Size (MB)",
 )
-LEGEND = (
-    "Percent on the val split under COCO's protocol: mean ± standard deviation over seeds. "
-    f"Δ is against the first row; ≈ marks one inside seed noise (Welch's t-test at {SIGNIFICANCE})."
-)
 _LATEX = {"±": r"$\pm$", "≈": r"$\approx$", "Δ": r"$\Delta$", "\\": r"\textbackslash{}"}
 _LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {x: f"\\{x}" for x in "&%$#_{}"}
 _LATEX |= {x: f"${x}$" for x in "<>|"} | {x: f"{{{x}}}" for x in "[*"}
+
+
+def _legend(outcomes: Sequence[RowResult]) -> str:
+    left_out = max(outcome.left_out_images for outcome in outcomes)
+    return (
+        f"Percent on the {outcomes[0].split} split under COCO's protocol"
+        + f", without {left_out} leaked photos" * bool(left_out)
+        + ": mean ± standard deviation over seeds. Δ is against the first row; ≈ marks one inside "
+        f"seed noise (Welch's t-test at {SIGNIFICANCE})."
+    )
 
 
 def _cells(outcome: RowResult, baseline: RowResult) -> list[str]:
@@ -47,7 +53,7 @@ def markdown(outcomes: Sequence[RowResult]) -> str:
         "| " + " | ".join(re.sub(r"[\\|*_`<\[&]", r"\\\g<0>", x) for x in row) + " |"
         for row in rows
     )
-    return "\n".join([*lines, "", LEGEND, ""])
+    return "\n".join([*lines, "", _legend(outcomes), ""])
 
 
 def latex(outcomes: Sequence[RowResult]) -> str:
@@ -57,7 +63,7 @@ def latex(outcomes: Sequence[RowResult]) -> str:
     columns = "l" + "r" * (len(HEADINGS) - 1)
     opening = [
         r"\begin{table*}",
-        rf"\caption{{{LEGEND.translate(escapes)}}}",
+        rf"\caption{{{_legend(outcomes).translate(escapes)}}}",
         rf"\begin{{tabular}}{{{columns}}}",
     ]
     ending = [r"\end{tabular}", r"\end{table*}", ""]
@@ -69,6 +75,7 @@ def spreadsheet(outcomes: Sequence[RowResult]) -> str:
     records = []
     for outcome in outcomes:
         record: dict = dict(model=as_text(outcome.title), seeds=outcome.seeds)
+        record |= {x: getattr(outcome, x) for x in ("split", "images", "left_out_images")}
         for key in KEYS:
             record |= {f"{key}_mean": outcome.mean(key), f"{key}_std": outcome.deviation(key)}
         for key in MAPS:

@@ -24,12 +24,12 @@ def turned(image: np.ndarray, turn: int) -> np.ndarray:
     return np.rot90(image[:, ::-1] if turn >= 4 else image, turn % 4)
 
 
-def fingerprint(grey: np.ndarray, keypoints: bool) -> Fingerprint:
+def fingerprint(grey: np.ndarray) -> Fingerprint:
     small = cv2.resize(grey, (16, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
     # Compare each pixel with its neighbours. Against the mean, sky and ground would set most bits.
     bits = small > cv2.blur(small, (3, 3))
     hashes = np.packbits([turned(bits, turn).ravel() for turn in range(TURNS)], axis=1)
-    return Fingerprint(hashes, *(_orb_features(grey) if keypoints else NO_FEATURES))
+    return Fingerprint(hashes, *_orb_features(grey))
 
 
 def _orb_features(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -69,22 +69,20 @@ def connected_groups(count: int, pairs: Iterable[Sequence]) -> list[int]:
 def find_links(
     paths: Sequence[Path],
     sides: Sequence[object] | None = None,
-    crops: bool = True,
-    load: Callable[[int], np.ndarray] | None = None,
+    load: Callable[[Path], np.ndarray] | None = None,
     damaged: dict[Path, list[str]] | None = None,
 ) -> list[Link]:
     """Link the images at ``paths``. Many copies are joined in a chain, not pair by pair.
 
     Args:
         sides: With these, crops and scenes are looked for only between different sides.
-        crops: False looks for copies of the whole picture only, which is several times faster.
         load: Gives an image's BGR pixels, where they can be had faster than from its file.
         damaged: Receives the faults of images that cannot be decoded. Without it, they are raised.
     """
     pictures = _Pictures(paths, load)
     links = _byte_copies(paths)
     leaders = sorted(set(connected_groups(len(paths), links)))
-    prints = pictures.fingerprints(leaders, crops)
+    prints = pictures.fingerprints(leaders)
     if damaged is not None:
         damaged.update(pictures.damaged)
     elif pictures.damaged:
@@ -92,31 +90,29 @@ def find_links(
     if not prints:
         return links
     links += _whole_copies(prints, pictures)
-    if crops:
-        groups = connected_groups(len(paths), links)
-        group_sides = defaultdict(set)
-        for index, group in enumerate(groups):
-            group_sides[group].add(index if sides is None else sides[index])
-        prints = {group: prints[group] for group in group_sides if group in prints}
-        links += _crops(prints, pictures, lambda a, b: len(group_sides[a] | group_sides[b]) > 1)
-    return links
+    groups = connected_groups(len(paths), links)
+    group_sides = defaultdict(set)
+    for index, group in enumerate(groups):
+        group_sides[group].add(index if sides is None else sides[index])
+    prints = {group: prints[group] for group in group_sides if group in prints}
+    return links + _crops(prints, pictures, lambda a, b: len(group_sides[a] | group_sides[b]) > 1)
 
 
 class _Pictures:
-    def __init__(self, paths: Sequence[Path], load: Callable[[int], np.ndarray] | None) -> None:
+    def __init__(self, paths: Sequence[Path], load: Callable[[Path], np.ndarray] | None) -> None:
         self.paths = paths
-        self.load = load or (lambda index: decode(paths[index], WORK_SIDE))
+        self.load = load or (lambda path: decode(path, WORK_SIDE))
         self.damaged: dict[Path, list[str]] = {}
         self.grey = lru_cache(1024)(self._grey)
 
     def _grey(self, index: int) -> np.ndarray:
-        grey = cv2.cvtColor(self.load(index), cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(self.load(self.paths[index]), cv2.COLOR_BGR2GRAY)
         return resize(grey, fit_long_side((grey.shape[1], grey.shape[0]), WORK_SIDE))
 
-    def fingerprints(self, indices: list[int], keypoints: bool) -> dict[int, Fingerprint]:
+    def fingerprints(self, indices: list[int]) -> dict[int, Fingerprint]:
         def one(index: int) -> Fingerprint | None:
             try:
-                return fingerprint(self.grey(index), keypoints)
+                return fingerprint(self.grey(index))
             except DataError as error:
                 self.damaged[self.paths[index]] = error.faults
                 return None

@@ -49,3 +49,8 @@ def summarise(layers: list[Layer]) -> dict:
         npu_cycles=sum(layer.cycles for layer in layers),
         npu_rw_kb=sum(layer.kb for layer in layers),
     )
+
+
+def without_paths(log: str) -> str:
+    """Remove the folders of Python files, since a bundle's log is given to others."""
+    return re.sub(r"/[^\n\"]*/(?=[\w.-]+\.py\b)", "", log)

@@ -54,6 +54,7 @@ class Simulator:
         calibration: Photos as they are. The toolkit would stretch them, so it is given them
             letterboxed.
         log_file: Where the toolkit's log goes, whether or not the build succeeds.
+        scratch: Where to work, if not in the system's folder for temporary files.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Simulator:
         size_wh: tuple[int, int],
         calibration: Sequence[Path] = (),
         log_file: Path | None = None,
+        scratch: Path | None = None,
     ) -> None:
         quantization = backend_config["quantization_config"]
         job = dict(
@@ -73,7 +75,7 @@ class Simulator:
         if job["quantize"] and not calibration:
             raise UserError("int8 needs photos to calibrate on, and there are none")
         python = toolkit_python(backend_config)
-        folder = Path(tempfile.mkdtemp(prefix="teabud_rknn_"))
+        folder = Path(tempfile.mkdtemp(prefix="teabud_rknn_", dir=scratch))
         weakref.finalize(self, shutil.rmtree, folder, True)
         self.model_file, self._log_file = folder / "model.rknn", log_file or folder / "toolkit.log"
         shutil.copyfile(onnx_file, folder / "model.onnx")

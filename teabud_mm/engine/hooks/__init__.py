@@ -1,6 +1,5 @@
 from teabud_mm.engine.hooks.checkpoint import CheckpointHook
 from teabud_mm.engine.hooks.ema import StepEMAHook
 from teabud_mm.engine.hooks.info import DeferredInfoHook
-from teabud_mm.engine.hooks.leak import LeakHook
 from teabud_mm.engine.hooks.mosaic_switch import MosaicSwitchHook
 from teabud_mm.engine.hooks.schedule import ScheduleHook

@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from teabud_mm.engine.optim_wrapper import DivergedError
-from teabud_mm.engine.work_dir import BEST, LAST
+from teabud_mm.engine.work_dir import BEST, CURVES, HISTORY, LAST
 from teabud_mm.evaluation.plots import plot_history
 from teabud_mm.evaluation.report import PAPERS
 from teabud_mm.files import write_atomically
@@ -42,7 +42,8 @@ class CheckpointHook(Hook):
         self.unsaved = False
 
     def before_train(self, runner: Runner) -> None:
-        if not Path(runner.work_dir, BEST).exists():  # Resumed into a new folder.
+        # There is none in a new folder, or after the val split has changed.
+        if not Path(runner.work_dir, BEST).exists():
             self.best_epoch, self.best_fitness = runner.epoch, 0.0
         self._stop_if_stalled(runner)
 
@@ -79,7 +80,7 @@ class CheckpointHook(Hook):
     def after_train(self, runner: Runner) -> None:
         self._save_last(runner)
         if runner.rank == 0:
-            plot_history(self.history, PLOTTED, Path(runner.work_dir, "training_curves.png"))
+            plot_history(self.history, PLOTTED, Path(runner.work_dir, CURVES))
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if "training" in checkpoint:
@@ -107,5 +108,5 @@ class CheckpointHook(Hook):
             writer = csv.DictWriter(table, COLUMNS, extrasaction="ignore")
             writer.writeheader()
             writer.writerows(self.history)
-            write_atomically(Path(runner.work_dir, "history.csv"), table.getvalue().encode())
+            write_atomically(Path(runner.work_dir, HISTORY), table.getvalue().encode())
         self.unsaved = False

@@ -18,7 +18,9 @@ class ContextBranch(nn.Module):
         self.pool = nn.AdaptiveAvgPool2d(grid_size)
         self.reduce = Conv(in_channels, out_channels)
         self.mix = depthwise(out_channels, 3)
-        self.blur = nn.AvgPool2d(3, stride=1, padding=1)
+        # The padding is a layer of its own. With the pool's padding, torch before mid-2026 gives
+        # wrong gradients on channels-last CUDA maps (pytorch/pytorch#188344).
+        self.blur = nn.Sequential(nn.ZeroPad2d(1), nn.AvgPool2d(3, stride=1))
         self.edge = Conv(out_channels, out_channels, activation="Sigmoid")
 
     def forward(self, x: Tensor) -> Tensor:
