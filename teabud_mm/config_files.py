@@ -19,6 +19,7 @@ CONFIGS = {
 RECIPES = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/recipes/*.py"))}
 DATASETS = {path.stem: path for path in sorted(CONFIG_DIR.glob("_base_/datasets/*.yaml"))}
 DEPLOY_CONFIGS = {path.stem: path for path in sorted(CONFIG_DIR.glob("deploy/*.py"))}
+UNLABELLED = ("background", "skip")  # What a photo without any label file may be.
 STUDIES = yaml.safe_load((CONFIG_DIR / "_base_/studies.yaml").read_bytes())
 
 

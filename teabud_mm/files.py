@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from teabud_mm.errors import UserError
@@ -41,3 +42,12 @@ def write_json(path: Path, content: object, indent: int | None = 2) -> None:
 def refuse_existing(target: Path) -> None:
     if os.path.lexists(target):
         raise UserError(f"{target} exists; name a new file")
+
+
+def below_common_folder(paths: Sequence[Path]) -> list[Path]:
+    """Return each path without the folders that all share. Paths may lie on different drives."""
+    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
+    shared = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071
+    return [
+        Path(*own[shared:]) if shared else Path(own[0].strip(":\\/"), *own[1:]) for own in parts
+    ]

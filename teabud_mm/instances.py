@@ -54,6 +54,22 @@ class Instances:
     def __getitem__(self: Self, index: np.ndarray | slice | list[int]) -> Self:
         return replace(self, **{name: values[index] for name, values in self.fields().items()})
 
+    def split(self, lengths: Sequence[int]) -> list["Instances"]:
+        """Cut the record into consecutive parts of these lengths. It undoes ``concatenate``."""
+        names, columns = zip(*self.fields().items(), strict=True)
+        empty, parts, start = self[:0], [], 0
+        for length in lengths:
+            part = empty
+            if length:
+                # The parts of a checked record need no check, which matters for a large dataset.
+                part = object.__new__(Instances)
+                vars(part).update(
+                    zip(names, [x[start : start + length] for x in columns], strict=True)
+                )
+            parts.append(part)
+            start += length
+        return parts
+
     @property
     def scores(self) -> np.ndarray:
         """The confidences. Labels have none, and count as certain."""

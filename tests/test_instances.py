@@ -54,3 +54,9 @@ def test_a_flip_keeps_a_box_on_its_pixels(direction):
     pixels, one = flip(pixels, one, direction)
     y, x = pixels.nonzero()
     assert one.xyxy.tolist() == [[x.min(), y.min(), x.max() + 1, y.max() + 1]]
+
+
+def test_splitting_undoes_joining():
+    parts = [every_field(0, 3), every_field(1, 0), every_field(2, 4)]
+    for part, again in zip(parts, concatenate(parts).split([3, 0, 4]), strict=True):
+        np.testing.assert_equal(again.fields(), part.fields())

@@ -4,6 +4,11 @@ data = "golden_bud"
 single_class = False
 imgsz = 640
 
+# How to read the labels: their encoding if it is not UTF-8, and whether many photos without a label
+# file are "background", or ones to "skip".
+encoding = None
+unlabelled = None
+
 # True scores val photos that are also trained on, for repeating a paper's leaky split.
 allow_leaks = False
 

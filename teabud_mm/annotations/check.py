@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +20,16 @@ SMALL_SIDE = 8
 FILES = ("report.json", "sheet.jpg", "boxes.png")
 
 
-def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
-    """Write ``report.json``, ``boxes.png`` and ``sheet.jpg``, and return the report."""
+def check_dataset(data: str, imgsz: int, work_dir: Path, **reading: Any) -> dict:
+    """Write ``report.json``, ``boxes.png`` and ``sheet.jpg``, and return the report.
+
+    Args:
+        reading: ``encoding`` and ``unlabelled``, as for ``inspect_dataset``.
+    """
     try:
-        labelled = inspect_dataset(data)
+        labelled = inspect_dataset(data, **reading)
     except DataError as error:  # The description itself is at fault.
-        labelled = LabelledSet((), {}, frozenset(), (), (), tuple(error.faults))
+        labelled = LabelledSet((), {}, frozenset(), faults=tuple(error.faults))
     labelled.refuse_output(work_dir, "pass another --work-dir")
     out = OutputFolder(work_dir, "check")
     out.check(FILES)
@@ -36,6 +41,7 @@ def check_dataset(data: str, imgsz: int, work_dir: Path) -> dict:
     report = {
         **_counts(labelled.images, labelled.classes),
         "classes": list(labelled.classes),
+        "keypoints": list(labelled.point_names),
         "splits": {x: _counts(images, labelled.classes) for x, images in labelled.splits.items()},
         "small_boxes": dict(
             imgsz=imgsz, side=SMALL_SIDE, count=int((sizes.min(1) < SMALL_SIDE).sum())

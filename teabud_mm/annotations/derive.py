@@ -47,6 +47,8 @@ def tiles(view: View, side: int, overlap: float) -> Iterator[View]:
         pixels = view.pixels[top : top + side, left : left + side]
         moved = view.objects.transform(scale_and_shift((1, 1), (-left, -top)))
         inside = moved.clip(*pixels.shape[1::-1])
+        if (points := inside.keypoints) is not None:
+            points[((points[..., :2] < 0) | (points[..., :2] > side)).any(2)] = 0
         kept = inside.wh.prod(1) >= MIN_VISIBLE * np.minimum(areas, side * side)
         yield View(f"{view.name}_{left}_{top}", pixels, inside[kept])
 

@@ -17,10 +17,12 @@ from teabud_mm.images.finding import IMAGE_SUFFIXES
 NO_VALUE = ("", "nan", "n/a", "#n/a")
 
 
-def named_groups(paths: Sequence[Path], group_by: str, column: str | None) -> list[object]:
-    """Each image's group. An image without one is an error, since it could leak unseen."""
+def named_groups(
+    paths: Sequence[Path], group_by: str, column: str | None, encoding: str | None
+) -> list[object]:
+    """Return each image's group. An image without one is an error, since it could leak unseen."""
     if group_by.lower().endswith(".csv"):
-        groups = _from_table(paths, Path(group_by), column)
+        groups = _from_table(paths, Path(group_by), column, encoding)
     elif column:
         raise UserError("--group-column needs a .csv file as --group-by")
     else:
@@ -43,8 +45,8 @@ def _from_pattern(paths: Sequence[Path], pattern: str) -> list[set]:
     return [{match.groups() or match[0]} if match else set() for match in matches]
 
 
-def _read_rows(table: Path) -> list[list[str]]:
-    text = read_text(table)
+def _read_rows(table: Path, encoding: str | None) -> list[list[str]]:
+    text = read_text(table, encoding)
     try:
         readings = [list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t"]
     except csv.Error as error:
@@ -57,9 +59,11 @@ def _read_rows(table: Path) -> list[list[str]]:
     return rows
 
 
-def _from_table(paths: Sequence[Path], table: Path, column: str | None) -> list[set]:
+def _from_table(
+    paths: Sequence[Path], table: Path, column: str | None, encoding: str | None
+) -> list[set]:
     """One column names the images, by the ends of their paths, with or without the extension."""
-    columns = list(zip_longest(*_read_rows(table), fillvalue=""))
+    columns = list(zip_longest(*_read_rows(table, encoding), fillvalue=""))
     stems = {(path.stem,) for path in paths}
     images = max(columns, key=lambda cells: sum(_key(typed_path(x))[-1:] in stems for x in cells))
     others = [cells for cells in columns if cells is not images and any(cells)]

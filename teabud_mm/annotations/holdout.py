@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from os.path import commonprefix
 from pathlib import Path
 
+from teabud_mm.annotations.leaks.seen import SeenPhotos
+from teabud_mm.annotations.records import LabelledImage
+
 MAX_RUNS = 20
 MIN_RUN_LENGTH = 10
 
@@ -50,3 +53,35 @@ def hold_out(
     for image in images:
         splits[assigned[bisect_right(cuts, str(image))]].append(image)
     return splits
+
+
+def divide_images(
+    images: list[LabelledImage],
+    ratios: Mapping[str, float],
+    seen: SeenPhotos | None,
+    needs_train: bool,
+) -> tuple[str, dict[str, list[LabelledImage]]]:
+    """Divide data that has no val split, and return the rule in words and the splits."""
+    by_path = {image.path: image for image in images}
+
+    def has_labels(path: Path) -> bool:
+        return bool(len(by_path[path].objects) or len(by_path[path].ignored))
+
+    paths = list(by_path)
+    trained = seen.among(paths) if seen else set()
+    fresh = [path for path in paths if path not in trained]
+    rule, divided = "by name", hold_out(paths, has_labels, ratios)
+    if seen is not None and not needs_train and "test" not in ratios:
+        # If every photo was trained on, scoring will say so.
+        rule, divided = (
+            "by what the model was trained on",
+            dict(train=sorted(trained), val=fresh or paths),
+        )
+    elif fresh and not trained <= set(divided["train"]):
+        # Photos were added since. Hold out as many as before, but only among the new ones.
+        held = {split: max(len(own), 1) for split, own in divided.items() if split != "train"}
+        spare = len(fresh) - sum(held.values())
+        divided = hold_out(fresh, has_labels, (dict(train=spare) if spare > 0 else {}) | held)
+        divided["train"] = sorted(trained.union(divided.get("train", ())))
+        rule = "by name, with every photo that the model has trained on in train"
+    return rule, {split: [by_path[path] for path in own] for split, own in divided.items()}

@@ -1,81 +1,123 @@
 """Parsed labels kept in the cache folder, so that a large set opens quickly the next time.
 
-One entry covers one request, and is named after the size and times of all its files.
+An entry holds what one request read. It is valid for as long as no photo, label or description
+in the dataset's folders changes its name, size or times.
 """
 
-import io
-import json
+import hashlib
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from dataclasses import astuple
+from functools import cache
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock
 
-from teabud_mm.annotations.parsing import Parsed, Request, parse_all
-from teabud_mm.annotations.records import LabelledImage, enclosing_folder
-from teabud_mm.cache_folder import cache_folder, entry_name, file_stamp, remove_unused
-from teabud_mm.files import write_atomically
-from teabud_mm.instances import FIELDS, Instances, concatenate
+from teabud_mm.annotations.class_lists import CLASS_LIST_SUFFIXES
+from teabud_mm.annotations.data_yaml import YAML_SUFFIXES
+from teabud_mm.annotations.label_files import LABEL_SUFFIXES, label_folders
+from teabud_mm.annotations.loading import Request, load_dataset
+from teabud_mm.annotations.records import LabelledImage, LabelledSet, enclosing_folder
+from teabud_mm.cache_folder import cache_folder, read_entry, write_entry
+from teabud_mm.errors import DataError
+from teabud_mm.images.finding import PICTURE_SUFFIXES, walk
+from teabud_mm.instances import Instances, concatenate
 
-PARSER_VERSION = 2  # Raise it whenever the same files would give other records.
-RECORDS = ("objects", "ignored")
+PARSER_VERSION = 3  # Raise it whenever the same files would give other records.
+WATCHED = (*PICTURE_SUFFIXES, *LABEL_SUFFIXES, *YAML_SUFFIXES, *CLASS_LIST_SUFFIXES)
 # File times are coarse: what changed this recently may change again under the same time.
 SETTLE_SECONDS = 2
 
 
-def parse_cached(request: Request, dataset_folders: frozenset[Path]) -> Parsed:
-    folder = cache_folder() / "labels"
-    try:
-        stamps = [file_stamp(x) if x else None for pair in request.sources.items() for x in pair]
-    except OSError:  # Parsing names the file.
-        return parse_all(request)
-    settings = (request.id_names, request.layout.names, request.classes, request.single_class)
-    entry = folder / entry_name((PARSER_VERSION, stamps, settings), ".npz")
-    with suppress(OSError, EOFError, ValueError, BadZipFile):
-        os.utime(entry)
-        return _load(entry, list(request.sources))
+def load_cached(request: Request) -> tuple[LabelledSet, dict[str, float]]:
+    """Return the dataset, and the ratios in which its train split is still to be divided."""
+    key = (PARSER_VERSION, astuple(request), str(Path.cwd()))
+    entry = read_entry("labels", key)
+    with suppress(OSError, DataError):  # Something has gone, and reading the set will name it.
+        if entry and _state(*entry["watched"])[0] == entry["state"]:
+            return _unpack(entry), entry["ratios"]
 
-    newest = max((max(stamp[2:]) for stamp in stamps if stamp), default=0) / 1e9
-    settled = newest < time.time() - SETTLE_SECONDS
-    parsed = parse_all(request)
-    in_dataset = enclosing_folder(folder, dataset_folders)
-    if settled and parsed.images and not parsed.faults and not in_dataset:
-        with suppress(OSError):  # The labels are read; only the next opening is slower.
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            with FileLock(folder / "lock"):
-                remove_unused(folder, entry.suffix)
-                write_atomically(entry, _dump(parsed))
-    return parsed
-
-
-def _dump(parsed: Parsed) -> memoryview:
-    arrays: dict = dict(
-        classes=json.dumps(parsed.classes),
-        dropped=parsed.dropped,
-        sizes=[image.size_wh for image in parsed.images],
-    )
-    for name in RECORDS:
-        parts = [getattr(image, name) for image in parsed.images]
-        arrays |= {f"{name}.{x}": values for x, values in concatenate(parts).fields().items()}
-        arrays[f"{name}_ends"] = np.cumsum([0, *map(len, parts)])
-    content = io.BytesIO()
-    np.savez(content, **arrays)
-    return content.getbuffer()
-
-
-def _load(entry: Path, paths: list[Path]) -> Parsed:
-    with np.load(entry) as arrays:
-        columns = []
-        for name in RECORDS:
-            joined = Instances(
-                **{x: arrays[f"{name}.{x}"] for x in FIELDS if f"{name}.{x}" in arrays}
+    started = time.time()
+    labelled, ratios, files, neighbours = load_dataset(request)
+    if labelled.faults or enclosing_folder(cache_folder(), labelled.folders):
+        return labelled, ratios
+    watched = [sorted(map(os.fsencode, paths)) for paths in (labelled.folders, files, neighbours)]
+    state, newest = _state(*watched)
+    if newest < started - SETTLE_SECONDS:
+        with suppress(UnicodeError):  # A note may name a file whose name is not valid text.
+            write_entry(
+                "labels", key, dict(_pack(labelled), watched=watched, state=state, ratios=ratios)
             )
-            ends = arrays[f"{name}_ends"].tolist()
-            columns.append([joined[start:end] for start, end in pairwise(ends)])
-        images = list(map(LabelledImage, paths, map(tuple, arrays["sizes"].tolist()), *columns))
-        classes = tuple(json.loads(arrays["classes"].item()))
-        return Parsed(classes, images, arrays["dropped"].tolist(), [])
+    return labelled, ratios
+
+
+def _state(folders: list[bytes], files: list[bytes], searched: list[bytes]) -> tuple[bytes, float]:
+    """Return a digest of the files' names, sizes and times, and the latest of the times."""
+    paths = list(map(os.fsdecode, files))
+    for root in folders:
+        for folder, names in walk(os.fsdecode(root)):
+            paths += [f"{folder}{os.sep}{name}" for name in names if name.lower().endswith(WATCHED)]
+    stamps = np.array([(x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in map(os.stat, paths)])
+    # A new folder of labels beside the dataset's own would change what is read.
+    inside = tuple(folder + os.sep.encode() for folder in folders)
+    outside = [x for x in searched if not (x + os.sep.encode()).startswith(inside)]
+    paths += [str(x) for parent in outside for x in label_folders(Path(os.fsdecode(parent)))]
+    digest = hashlib.sha256(os.fsencode("\0".join(paths)) + stamps.tobytes()).digest()
+    return digest, stamps[:, 1:].max() / 1e9
+
+
+def _pack(labelled: LabelledSet) -> dict:
+    entry = {x: getattr(labelled, x) for x in ("classes", "point_names", "settings", "notes")}
+    entry["folders"] = list(map(os.fsencode, labelled.folders))
+    entry["splits"] = {
+        split: dict(
+            paths=os.fsencode("\0".join(str(image.path) for image in images)),
+            sizes=[image.size_wh for image in images],
+            objects=_pack_records([image.objects for image in images]),
+            ignored=_pack_records([image.ignored for image in images]),
+        )
+        for split, images in labelled.splits.items()
+    }
+    return entry
+
+
+def _unpack(entry: dict) -> LabelledSet:
+    splits = {}
+    for split, own in entry["splits"].items():
+        paths = _as_paths(os.fsdecode(own["paths"]).split("\0"))
+        records = (_unpack_records(own[name]) for name in ("objects", "ignored"))
+        splits[split] = list(map(LabelledImage, paths, map(tuple, own["sizes"]), *records))
+    folders = frozenset(Path(os.fsdecode(folder)) for folder in entry["folders"])
+    return LabelledSet(
+        tuple(entry["classes"]),
+        splits,
+        folders,
+        tuple(entry["point_names"]),
+        entry["settings"],
+        tuple(entry["notes"]),
+    )
+
+
+def _as_paths(texts: list[str]) -> Iterator[Path]:
+    """Adding a name to a parsed folder is faster than parsing the whole path."""
+    parsed = cache(Path)
+    return (
+        parsed(folder + separator) / name
+        for folder, separator, name in (x.rpartition(os.sep) for x in texts)
+    )
+
+
+def _pack_records(records: list[Instances]) -> dict:
+    fields = concatenate(records).fields()
+    arrays = {name: (x.dtype.str, x.shape, x.tobytes()) for name, x in fields.items()}
+    return dict(arrays=arrays, lengths=list(map(len, records)))
+
+
+def _unpack_records(packed: dict) -> list[Instances]:
+    arrays = {
+        name: np.frombuffer(bytearray(content), dtype).reshape(shape)
+        for name, (dtype, shape, content) in packed["arrays"].items()
+    }
+    return Instances(**arrays).split(packed["lengths"])

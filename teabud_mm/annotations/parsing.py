@@ -1,156 +1,130 @@
-"""From each photo's label file, in whichever format, to its record."""
+"""From each photo's label files, in whichever format, to its labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from teabud_mm.annotations.formats.boxes import Box, Labels
+from teabud_mm.annotations.class_lists import ClassLists
+from teabud_mm.annotations.formats.labelme import parse_labelme
+from teabud_mm.annotations.formats.labels import Labels, Size
 from teabud_mm.annotations.formats.visdrone import is_visdrone, parse_visdrone
 from teabud_mm.annotations.formats.voc import parse_voc
-from teabud_mm.annotations.formats.yolo import parse_yolo
-from teabud_mm.annotations.layout import Layout
-from teabud_mm.annotations.records import ANY_CLASS, LabelledImage
+from teabud_mm.annotations.formats.yolo import YoloParser
+from teabud_mm.annotations.layout import FORMATS, Layout
 from teabud_mm.annotations.text import read_text
-from teabud_mm.errors import DataError, UserError
+from teabud_mm.errors import DataError
 from teabud_mm.images.decoding import read_size
-from teabud_mm.instances import Instances
+from teabud_mm.instances import scale_and_shift
 
-MERGED_CLASS = "object"
-
-
-@dataclass(frozen=True)
-class Parsed:
-    """``dropped`` counts each image's empty and repeated boxes. Images with faults are absent."""
-
-    classes: tuple[str, ...]
-    images: list[LabelledImage]
-    dropped: list[int]
-    faults: list[str]
+SUFFIX_FORMATS = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
+# Two files hold the same box if its sides are this many pixels apart, as rounding leaves them.
+SAME_BOX = 2.5
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to parse.
+class Photo(NamedTuple):
+    """A photo as its files describe it. ``labels`` and ``source`` are None if no file labels it."""
 
-    Attributes:
-        sources: Each photo's label file.
-        id_names: For each folder of label files, what YOLO's ids mean there.
-        classes: A model's classes, to which the data's are matched by name.
-    """
-
-    layout: Layout
-    sources: dict[Path, Path | None]
-    id_names: dict[Path, tuple[str, ...] | None]
-    classes: tuple[str, ...]
-    single_class: bool
+    path: Path
+    size_wh: Size
+    labels: Labels | None
+    source: Path | None
 
 
-def parse_all(request: Request) -> Parsed:
-    faults: list[str] = []
-    read = []
-    for file in dict.fromkeys(request.layout.coco.values()):
-        try:
-            file.check()
-        except DataError as error:
-            return Parsed((), [], [], error.faults)
-    declared: dict[tuple[str, ...] | None, Path] = {}
-    used: dict[str, Path] = {}
-    index: dict[str | None, int] = {None: 0}
-    for image, source in request.sources.items():
-        found = len(faults)
+class LabelParser:
+    """Reads photos one by one, and gathers the faults of all."""
+
+    def __init__(self, layout: Layout, class_lists: ClassLists) -> None:
+        self._layout, self._class_lists, self._yolo = layout, class_lists, YoloParser()
+        self._faults: list[str] = []
+
+    @property
+    def faults(self) -> list[str]:
+        return list(dict.fromkeys(self._faults + self._yolo.faults()))
+
+    def read(self, image: Path) -> Photo | None:
+        """Return None if the photo or its labels have a fault."""
+        finder, known, size_wh = self._layout.finder, len(self._faults), None
+        if image in finder.faults and not self._layout.named_labels:
+            self._faults.append(finder.faults[image])
         try:
             size_wh = read_size(image)
         except DataError as error:
-            faults += error.faults
-            size_wh = None
-        try:
-            labels = _read_labels(request, image, source, size_wh)
-        except DataError as error:
-            faults += error.faults
-        if size_wh and len(faults) == found:
-            if source and labels.boxes:
-                declared.setdefault(labels.classes, source)
-                used.update((x.name, source) for x in labels.boxes if x.name and x.name not in used)
-            rows = [(index.setdefault(box.name, len(index)), *box[1:]) for box in labels.boxes]
-            read.append((image, size_wh, np.array(rows).reshape(-1, len(Box._fields))))
+            self._faults += error.faults
+        found = {}
+        for source in self._sources(image):
+            try:
+                if labels := self._parse(image, source, size_wh):
+                    found[source] = labels
+            except DataError as error:
+                self._faults += error.faults
+        if not size_wh or len(self._faults) > known:
+            return None
+        if not found:
+            return Photo(image, size_wh, None, None)
 
-    names = _data_classes(request.layout.names, declared, used, faults)
-    classes, ids = _match_classes(names, list(used), request.classes, request.single_class)
-    new_ids = np.array([ANY_CLASS if name is None else ids[name] for name in index])
-    images = [_record(image, size_wh, rows, new_ids) for image, size_wh, rows in read]
-    dropped = [
-        len(rows) - len(image.objects) - len(image.ignored)
-        for image, (_, _, rows) in zip(images, read, strict=True)
-    ]
-    return Parsed(classes, images, dropped, faults)
+        # An empty file beside a full one is what a tool leaves when its format is switched.
+        full = [x for x in found if len(found[x].boxes)] or list(found)[:1]
+        best = max(full, key=lambda source: _detail(found[source]))
+        for other in full:
+            if other != best and not _agree(found[best], found[other], size_wh):
+                self._faults.append(
+                    f"{best} and {other} label {image.name} differently. Remove the outdated one, "
+                    f"or name the right `format` in data.yaml ({', '.join(FORMATS)})"
+                )
+                return None
+        return Photo(image, size_wh, found[best], best)
+
+    def _sources(self, image: Path) -> list[Path]:
+        layout, sources = self._layout, self._layout.finder.sources(image)
+        collections = layout.finder.collections
+        if layout.named_labels:
+            sources = [source for source in sources if source in collections] or sources
+        if layout.format:
+            formats = (
+                collections[x].format if x in collections else SUFFIX_FORMATS[x.suffix.lower()]
+                for x in sources
+            )
+            sources = [
+                x for x, own in zip(sources, formats, strict=True) if own == layout.format
+            ] or sources
+        return sources
+
+    def _parse(self, image: Path, source: Path, size_wh: Size | None) -> Labels | None:
+        """Without the photo's size, only a YOLO file can still be checked."""
+        finder, suffix = self._layout.finder, source.suffix.lower()
+        if suffix == ".txt":
+            text = read_text(source, finder.encoding)
+            if not is_visdrone(text):
+                return self._yolo.parse(source, text, self._class_lists.scheme(source.parent))
+            return parse_visdrone(source, text, size_wh) if size_wh else None
+        if not size_wh:
+            return None
+        if source in finder.collections:
+            return finder.collections[source].labels(image, size_wh)
+        return (parse_voc if suffix == ".xml" else parse_labelme)(source, finder.encoding, size_wh)
 
 
-def _read_labels(
-    request: Request, image: Path, source: Path | None, size_wh: tuple[int, int] | None
-) -> Labels:
-    """Without the photo's size, only a YOLO file can still be checked."""
-    if source is None:
-        return Labels([])
-    if image in request.layout.coco:
-        return request.layout.coco[image].labels(image, size_wh) if size_wh else Labels([])
-    text = read_text(source)
-    is_xml = source.suffix.lower() == ".xml"
-    if not is_xml and not is_visdrone(text):
-        return parse_yolo(source, text, request.id_names[source.parent])
-    parse = parse_voc if is_xml else parse_visdrone
-    return parse(source, text, size_wh) if size_wh else Labels([])
+def _detail(labels: Labels) -> tuple:
+    """Among files that agree, the one that says most is used."""
+    return bool(labels.point_names), labels.classes is not None, labels.ignored.any()
 
 
-def _data_classes(
-    given: tuple[str, ...] | None,
-    declared: dict[tuple[str, ...] | None, Path],
-    used: dict[str, Path],
-    faults: list[str],
-) -> tuple[str, ...]:
-    """The yaml's names; else the declared ones in order, and then the others alphabetically."""
-    if None in declared and len(declared) == 1:
-        return tuple(map(str, range(max(map(int, used)) + 1)))
-    if None in declared:
-        faults.append(
-            f"{declared[None]}: has bare class ids, while other label files have names; "
-            "put a classes.txt beside it"
+def _agree(first: Labels, second: Labels, size_wh: Size) -> bool:
+    """Say whether each object of either file is in the other, as an object or an ignored box."""
+    # Class names count only if both files use the same ones, and not ids or another language.
+    shared = {*(first.classes or first.names)} & {*(second.classes or second.names)}
+    compare_names = first.classes is not None and second.classes is not None and shared
+    for own, other in ((first, second), (second, first)):
+        mine, theirs = (
+            x.boxes.transform(scale_and_shift(size_wh)).clip(*size_wh) for x in (own, other)
         )
-    lists = [given] if given else [names for names in declared if names]
-    faults += [
-        f"{source}: the class {name!r} is not among the `names` {list(given)}"
-        for name, source in used.items()
-        if given and name not in given
-    ]
-    return tuple(dict.fromkeys(chain(*lists, sorted(used))))
-
-
-def _match_classes(
-    names: tuple[str, ...], used: Sequence[str], classes: tuple[str, ...], single_class: bool
-) -> tuple[tuple[str, ...], dict[str, int]]:
-    """Return the final classes, and the index in them of each of the data's names."""
-    if single_class:
-        if len(classes) > 1:
-            raise UserError(f"--single-class does not suit a model of {len(classes)} classes")
-        return classes or (names if len(names) == 1 else (MERGED_CLASS,)), dict.fromkeys(names, 0)
-    ids = {name: position for position, name in enumerate(classes or names)}
-    unknown = [name for name in used if name not in ids]
-    if unknown:
-        raise UserError(
-            f"the data labels {unknown}, but the model's classes are {list(ids)}"
-            + (". Pass --single-class to count every label as that class" * (len(ids) == 1))
-        )
-    return tuple(ids), ids
-
-
-def _record(
-    path: Path, size_wh: tuple[int, int], rows: np.ndarray, new_ids: np.ndarray
-) -> LabelledImage:
-    class_id = new_ids[rows[:, 0].astype(np.int64)]
-    xyxy = (rows[:, 1:5].clip(0, 1) * (size_wh * 2)).astype(np.float32)
-    unique = np.unique(np.column_stack([xyxy, class_id, rows[:, 5]]), axis=0, return_index=True)[1]
-    unique = np.sort(unique[(xyxy[unique, 2:] > xyxy[unique, :2]).all(1)])
-    boxes, ignored = Instances(xyxy, class_id)[unique], rows[unique, 5] > 0
-    return LabelledImage(path, size_wh, boxes[~ignored], boxes[ignored])
+        mine = mine[~own.ignored & (mine.wh > SAME_BOX).all(1)]
+        same = np.abs(mine.xyxy[:, None] - theirs.xyxy).max(2, initial=0) <= SAME_BOX
+        if compare_names:
+            same &= (
+                np.array(own.names)[mine.class_id, None] == np.array(other.names)[theirs.class_id]
+            )
+        if not same.any(1).all():
+            return False
+    return True

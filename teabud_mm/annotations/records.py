@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from teabud_mm.errors import UserError
@@ -14,7 +14,7 @@ ANY_CLASS = -1
 
 
 def enclosing_folder(path: Path, folders: frozenset[Path]) -> Path | None:
-    """The one of ``folders`` that holds ``path``, with links followed."""
+    """Return the one of ``folders`` that holds ``path``, with links followed."""
     real = Path(os.path.realpath(path))  # Path.resolve() raises on a loop of links.
     return next((x for x in folders if real.is_relative_to(os.path.realpath(x))), None)
 
@@ -38,7 +38,7 @@ class LabelledImage:
 
     @property
     def name(self) -> str:
-        """The file's name as valid text, even if a zip from Windows left it in another encoding."""
+        """Return the file's name as valid text, even if it is in another encoding."""
         return self.path.name.encode(errors="replace").decode()
 
 
@@ -48,17 +48,24 @@ class LabelledSet:
 
     Attributes:
         folders: The folders that hold the photos and labels. Nothing may be written there.
-        coco_files: The json files that the labels came from, if any.
+        point_names: The names of the objects' keypoints, in their order.
+        settings: The keys that another data.yaml needs to read the same label files.
         notes: What the reader dropped or decided, for the log.
         faults: What kept images out of ``splits``. Only ``inspect_dataset`` returns any.
+
+    Example:
+        >>> labelled = read_dataset("photos")
+        >>> first = labelled.splits["train"][0]
+        >>> print(first.path, first.objects.xyxy, labelled.classes)
     """
 
     classes: tuple[str, ...]
     splits: dict[str, list[LabelledImage]]
     folders: frozenset[Path]
-    coco_files: tuple[Path, ...]
-    notes: tuple[str, ...]
-    faults: tuple[str, ...]
+    point_names: tuple[str, ...] = ()
+    settings: dict = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
 
     @property
     def images(self) -> list[LabelledImage]:

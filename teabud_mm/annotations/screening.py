@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from teabud_mm.annotations import LabelledSet
+from teabud_mm.annotations.records import LabelledSet
 from teabud_mm.errors import UserError
 
 LEFT_OUT = "left_out"  # The name of the split that receives them.

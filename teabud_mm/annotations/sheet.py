@@ -52,6 +52,17 @@ def draw_sheet(
             ):
                 corners = list(xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
                 axes.add_collection(PolyCollection(corners, facecolors="none", **style), False)
+            if (points := panel.solid.keypoints) is not None:
+                shown = points[..., 2] > 0
+                point_colours = np.resize(COLOURS, points.shape[1])[shown.nonzero()[1]]
+                axes.scatter(
+                    points[shown][:, 0],
+                    points[shown][:, 1],
+                    s=14,
+                    c=point_colours.tolist(),
+                    edgecolors="white",
+                    linewidths=0.5,
+                )
             axes.set_title(f"{panel.image.name[:48]}\n{panel.caption}", size=9)
             axes.axis("off")
         names = [dashed_name, *classes[:MAX_LEGEND_CLASSES]]

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-
-import yaml
+from typing import Any
 
 from teabud_mm.annotations import derive
+from teabud_mm.annotations.data_yaml import write_description
 from teabud_mm.annotations.grouping import named_groups
 from teabud_mm.annotations.holdout import assign_groups
 from teabud_mm.annotations.leaks import Kind, connected_groups, find_links
@@ -33,6 +33,7 @@ def split_dataset(
     augment: bool = False,
     tile: int | None = None,
     tile_overlap: float = 0.2,
+    **reading: Any,
 ) -> dict[str, dict[str, int]]:
     """Pool all images of ``source``, and write list files and a data.yaml into ``out``.
 
@@ -40,6 +41,7 @@ def split_dataset(
         ratios: Of train, val and, if there is a third, test.
         augment: Add five variants of each train image.
         tile: Replace every photo with squares of this side.
+        reading: ``encoding`` and ``unlabelled``, as for ``read_dataset``.
 
     Returns:
         For each split, the number of its ``photos``, ``groups`` and listed ``images``.
@@ -49,13 +51,14 @@ def split_dataset(
     if not 0 <= tile_overlap <= 0.9:
         raise UserError("--tile-overlap is a fraction from 0 to 0.9")
     refuse_used_folder(out)
-    labelled = read_dataset(source, splits=None, divide=False)
+    labelled = read_dataset(source, splits=None, divide=False, **reading)
     labelled.refuse_output(out, "name a folder outside it")
     images = sorted({x.path: x for x in labelled.images}.values(), key=lambda x: str(x.path))
-    unlistable = [x.path for x in images if re.search("[\n\r\ud800-\udfff]", str(x.path))]
+    encoding = labelled.settings.get("encoding", "utf-8")
+    unlistable = [x.path for x in images if not _fits_a_list(str(x.path), encoding)]
     if unlistable:
-        raise DataError([f"{str(x)!a}: rename it to one line of UTF-8" for x in unlistable])
-    groups = _groups(images, group_by, group_column)
+        raise DataError([f"{str(x)!a}: rename it to one line of {encoding}" for x in unlistable])
+    groups = _groups(images, group_by, group_column, reading.get("encoding"))
     divided = _divide(groups, dict(zip(SPLITS, ratios, strict=False)), seed)
 
     summary = {}
@@ -69,22 +72,27 @@ def split_dataset(
             )
             entries = map_in_threads(write, list(enumerate(photos)), f"Writing {split}")
             lines = [f"{line}\n" for own_lines in entries for line in own_lines]
-            (draft / f"{split}.txt").write_text("".join(lines), "utf-8")
+            (draft / f"{split}.txt").write_text("".join(lines), encoding)
             summary[split] = dict(photos=len(photos), groups=len(own), images=len(lines))
-        description: dict = {split: f"{split}.txt" for split in divided}
-        description["names"] = list(labelled.classes)
-        if labelled.coco_files:
-            description["annotations"] = list(map(str, labelled.coco_files))
-        text = yaml.safe_dump(description, allow_unicode=True, sort_keys=False)
-        (draft / "data.yaml").write_text(text, "utf-8")
+        # The lists hold only the photos that count, so any without a label file is background.
+        description = {split: f"{split}.txt" for split in divided} | labelled.settings
+        write_description(draft, labelled, description | dict(unlabelled="background"))
+        if labelled.point_names and (tile or augment):
+            write_description(draft / "labels", labelled, {})  # Our own files have visibilities.
     return summary
 
 
+def _fits_a_list(path: str, encoding: str) -> bool:
+    return (
+        not re.search("[\n\r]", path) and path.encode(encoding, "ignore").decode(encoding) == path
+    )
+
+
 def _groups(
-    images: list[LabelledImage], group_by: str | None, column: str | None
+    images: list[LabelledImage], group_by: str | None, column: str | None, encoding: str | None
 ) -> list[list[LabelledImage]]:
     paths = [image.path for image in images]
-    names = named_groups(paths, group_by or "", column) if group_by or column else []
+    names = named_groups(paths, group_by or "", column, encoding) if group_by or column else []
     first_with: dict[object, int] = {}
     pairs = [(first_with.setdefault(name, index), index) for index, name in enumerate(names)]
     pairs += [link[:2] for link in find_links(paths) if link.kind != Kind.SCENE]

@@ -44,14 +44,16 @@ def config_as_trained(
 
     Args:
         options: MM's dotted options, which win over both.
-        settings: ``data``, ``single_class``, ``imgsz`` and ``allow_leaks``. The first three
-            default to the checkpoint's.
+        settings: Those of ``load_config``. The data, how it is read, and the image size default
+            to the checkpoint's.
     """
     saved, options = checkpoint.meta.settings, options or {}
     packaged = find_config(config).resolve().is_relative_to(CONFIG_DIR.resolve())
     data = data_or_default(load_config(config), saved.data)
     given = {name: value for name, value in settings.items() if value is not None}
-    defaults = dict(data=data, single_class=saved.single_class, imgsz=saved.imgsz)
+    defaults: dict = dict(data=data, single_class=saved.single_class, imgsz=saved.imgsz)
+    if portable_name(given.get("data", data)) == saved.data:
+        defaults.update(encoding=saved.encoding, unlabelled=saved.unlabelled)
     cfg = load_config(
         config, (_rules(checkpoint) if packaged else {}) | options, **defaults | given
     )
@@ -81,16 +83,19 @@ def leaked_photos(
     """Return those of ``images`` that show pixels on which the checkpoint has trained."""
     scored = [image.path for image in images]
     if checkpoint.seen:
-        trained = photos_at_hand(checkpoint, cfg.data)
+        trained = photos_at_hand(checkpoint, cfg)
     else:  # Imported weights do not say what they saw, so take them to have seen the train split.
-        trained = set(list_photos(cfg.data, ["train"])) - set(scored)
+        trained = set(list_photos(cfg.data, ["train"], cfg.get("encoding"))) - set(scored)
     return find_leaked(scored, checkpoint.seen, trained)
 
 
-def photos_at_hand(checkpoint: Checkpoint, data: str) -> set[Path]:
-    """Find the files of the checkpoint's training photos, in ``data`` and in its own data."""
-    sets = {portable_name(data), checkpoint.meta.settings.data}
-    return checkpoint.seen.among([path for own in sets for path in list_photos(own)])
+def photos_at_hand(checkpoint: Checkpoint, cfg: Config) -> set[Path]:
+    """Find the files of the checkpoint's training photos, in the config's data and in its own."""
+    saved = checkpoint.meta.settings
+    sets = {saved.data: saved.encoding, portable_name(cfg.data): cfg.get("encoding")}
+    return checkpoint.seen.among(
+        [x for data in sets for x in list_photos(data, encoding=sets[data])]
+    )
 
 
 def _rules(checkpoint: Checkpoint) -> dict:

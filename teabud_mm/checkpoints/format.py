@@ -38,7 +38,9 @@ class Settings(msgspec.Struct):
     epochs: int
     batch: int
     seed: int
-    allow_leaks: bool
+    allow_leaks: bool = False
+    encoding: str | None = None
+    unlabelled: str | None = None
 
 
 class DatasetMeta(msgspec.Struct):

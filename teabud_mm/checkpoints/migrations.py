@@ -15,7 +15,6 @@ def upgrade_checkpoint(content: dict) -> None:
     meta = content["meta"]
     meta["trained_files"] = meta["trained_on"].tolist()
     meta.update(format_version=2, trained_on=torch.zeros(0, HASH_BYTES, dtype=torch.uint8))
-    meta["settings"]["allow_leaks"] = False
     if "training" in content:
         _rename(content["training"]["run"]["custom_hooks"])
         content["training"].update(val_digest=None, schedulers=[])

@@ -4,11 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from teabud_mm.config_files import DATASETS, RECIPES
+from teabud_mm.config_files import DATASETS, RECIPES, UNLABELLED
 
-DATA_HELP = (
-    f"a data.yaml, a COCO json, a folder of labelled photos, or one of {', '.join(DATASETS)}"
-)
+DATA_HELP = f"a folder, a data.yaml, a json or xml of labels, or one of {', '.join(DATASETS)}"
 
 
 def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], Any]:
@@ -69,8 +67,18 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")
 
 
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", help="of the label files, such as gbk; default: UTF-8")
+    parser.add_argument(
+        "--unlabelled",
+        choices=UNLABELLED,
+        help="what photos without a label file are, if there are many",
+    )
+
+
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", help=DATA_HELP)
+    add_reading_arguments(parser)
     parser.add_argument(
         "--single-class", action="store_true", default=None, help="merge all classes into one"
     )

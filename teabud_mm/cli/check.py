@@ -3,23 +3,25 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
-from teabud_mm.cli.arguments import DATA_HELP, whole_number
+from teabud_mm.cli.arguments import DATA_HELP, add_reading_arguments, whole_number
 
 MAX_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", help=DATA_HELP)
+    add_reading_arguments(parser)
     parser.add_argument("--imgsz", type=whole_number(32), default=640, help="to judge box sizes")
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/check"))
     parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
 
 
-def run(data: str, imgsz: int, work_dir: Path, as_json: bool) -> int:
+def run(data: str, imgsz: int, work_dir: Path, as_json: bool, **reading: Any) -> int:
     from teabud_mm.annotations.check import check_dataset
 
-    report = check_dataset(data, imgsz, work_dir)
+    report = check_dataset(data, imgsz, work_dir, **reading)
     print(json.dumps(report, indent=2) if as_json else _as_text(report, work_dir))
     return 1 if report["problems"] or report["leaks"] else 0
 
@@ -31,6 +33,7 @@ def _as_text(report: dict, work_dir: Path) -> str:
         f"{report['images']} images ({report['distinct_images']} distinct), "
         f"{report['boxes']} boxes",
         f"Classes: {classes}",
+        *([f"Keypoints: {', '.join(report['keypoints'])}"] if report["keypoints"] else []),
         *report["notes"],
         f"{small['count']} boxes have a side under {small['side']} px at {small['imgsz']} px",
     ]

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save",
         nargs="+",
-        choices=["jsonl", "csv", "yolo", "drawn"],
+        choices=["jsonl", "csv", "yolo", "labelme", "drawn"],
         default=["jsonl", "drawn"],
         help="default: jsonl drawn",
     )

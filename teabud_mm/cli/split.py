@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from teabud_mm.cli.arguments import DATA_HELP, whole_number
+from teabud_mm.cli.arguments import DATA_HELP, add_reading_arguments, whole_number
 
 
 def ratios(text: str) -> list[float]:
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ratios", type=ratios, nargs="+", default=[[8, 2]], help="train val [test]; default: 8 2"
     )
+    add_reading_arguments(parser)
     parser.add_argument("--seed", type=whole_number(0), default=0)
     parser.add_argument(
         "--group-by",

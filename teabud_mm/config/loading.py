@@ -21,6 +21,8 @@ SETTING_KEYS = dict(
     batch="train_dataloader.batch_size",
     seed="randomness.seed",
     allow_leaks="allow_leaks",
+    encoding="encoding",
+    unlabelled="unlabelled",
 )
 AUGMENTATION = "train_dataloader.dataset.pipeline"
 RECIPE_KEYS = (

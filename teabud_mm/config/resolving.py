@@ -21,13 +21,15 @@ from teabud_mm.errors import UserError
 
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 RESIZES = ("YOLOv5KeepRatioResize", "LetterResize")
+READING = ("encoding", "unlabelled")
 MAX_WORKERS = 8
 MAX_IMGSZ = 8192
 
 
 def read_config_data(cfg: Config, splits: Sequence[str] | None, **options: Any) -> LabelledSet:
     """Read the config's data by the config's settings. ``options`` are ``read_dataset``'s."""
-    return read_dataset(cfg.data, splits, single_class=cfg.single_class, **options)
+    settings = {name: cfg.get(name) for name in READING}
+    return read_dataset(cfg.data, splits, single_class=cfg.single_class, **settings, **options)
 
 
 def resolve(cfg: Config, labelled: LabelledSet) -> Config:
@@ -37,7 +39,8 @@ def resolve(cfg: Config, labelled: LabelledSet) -> Config:
     expand_stock_model(cfg)
     cfg.data = portable_name(cfg.data)
     loaders = [cfg[name] for name in LOADERS if cfg.get(name)]
-    cfg.setdefault("allow_leaks", False)
+    for name, default in (dict.fromkeys(READING) | dict(allow_leaks=False)).items():
+        cfg.setdefault(name, default)
     set_class_count(cfg.model, len(labelled.classes))
     if cfg.get("train_dataloader"):
         _check_box_sizes(cfg, labelled.images)
@@ -47,6 +50,7 @@ def resolve(cfg: Config, labelled: LabelledSet) -> Config:
             data=cfg.data,
             imgsz=cfg.imgsz,
             single_class=cfg.single_class,
+            **{name: cfg[name] for name in READING},
             metainfo=dict(classes=labelled.classes),
         )
         if loader.get("num_workers") is None:

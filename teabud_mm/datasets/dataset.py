@@ -38,11 +38,15 @@ class PhotoDataset(BaseDataset):
         imgsz: int = 640,
         single_class: bool = False,
         pipeline: Sequence[dict] = (),
+        encoding: str | None = None,
+        unlabelled: str | None = None,
         **kwargs: Any,
     ) -> None:
         self.data: str | Path | LabelledSet = data
         self.split = split
-        self.single_class = single_class
+        self._reading: dict = dict(
+            single_class=single_class, encoding=encoding, unlabelled=unlabelled
+        )
         self.cache = ImageCache(imgsz)
         # Shared memory reaches workers that are already running, forked or spawned.
         self._epoch_state = torch.tensor([-1, True]).share_memory_()
@@ -53,9 +57,7 @@ class PhotoDataset(BaseDataset):
         labelled = self.data
         if not isinstance(labelled, LabelledSet):
             classes = self._metainfo.get("classes")
-            labelled = read_dataset(
-                labelled, [self.split], classes=classes, single_class=self.single_class
-            )
+            labelled = read_dataset(labelled, [self.split], classes=classes, **self._reading)
         self.data = ""  # Spawned workers would each get a copy of the whole set.
         self._metainfo["classes"] = labelled.classes
         images = labelled.splits[self.split]

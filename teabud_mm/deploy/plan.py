@@ -4,12 +4,12 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from mmengine import Config
 
-from teabud_mm.annotations.layout import data_exists
+from teabud_mm.annotations.layout import data_path
 from teabud_mm.annotations.screening import LEFT_OUT, screen_split
 from teabud_mm.checkpoints.as_trained import config_as_trained, leaked_photos, read_scoring_data
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
@@ -89,13 +89,11 @@ def make_plan(
     checkpoint: Path,
     work_dir: Path,
     image: str | Path | None = None,
-    data: str | None = None,
-    single_class: bool | None = None,
     imgsz: int | tuple[int, int] | None = None,
     target: str | None = None,
     tolerance: float = 1.0,
     cfg_options: dict | None = None,
-    allow_leaks: bool | None = None,
+    **settings: Any,
 ) -> Plan:
     """Data, class merging and image size default to those that the checkpoint trained with.
 
@@ -109,9 +107,7 @@ def make_plan(
     for_deploy = {key: options[key] for key in options if key.startswith(DEPLOY_SECTIONS)}
     for_model = {key: options[key] for key in options if key not in for_deploy}
     saved = read_checkpoint(checkpoint)
-    cfg = config_as_trained(
-        config, saved, for_model, data=data, single_class=single_class, allow_leaks=allow_leaks
-    )
+    cfg = config_as_trained(config, saved, for_model, **settings)
     deploy_cfg = _load_deploy_config(deploy_config, for_deploy, target)
     size_wh = imgsz or deploy_cfg.onnx_config.input_shape or cfg.imgsz
     width, height = (size_wh, size_wh) if isinstance(size_wh, int) else size_wh
@@ -130,7 +126,7 @@ def make_plan(
 
     splits = ["train", "val"] if precision == "int8" else ["val"]
     evaluator, calibration, left_out = None, [], 0
-    if data or data_exists(cfg.data):
+    if settings.get("data") or data_path(cfg.data).exists():
         labelled = read_scoring_data(cfg, saved, splits)
         labelled.refuse_output(work_dir, "pass another --work-dir")
         leaked = leaked_photos(cfg, saved, labelled.splits["val"])

@@ -44,7 +44,7 @@ def survey_photos(
     load = _cached_pixels([*train, *val], cfg.imgsz) if cfg.imgsz >= WORK_SIDE else None
     paths = [image.path for image in train]
     seen = SeenPhotos.of(paths, load) | seen_by(ancestors)
-    trained = set(paths).union(*(photos_at_hand(x, cfg.data) for x in ancestors))
+    trained = set(paths).union(*(photos_at_hand(x, cfg) for x in ancestors))
     return seen, find_leaked([image.path for image in val], seen, trained, load)
 
 

@@ -67,28 +67,17 @@ def train(
 def test(
     config: str,
     checkpoint: str | Path,
-    data: str | None = None,
     split: str | None = None,
-    single_class: bool | None = None,
-    imgsz: int | None = None,
     work_dir: str | Path | None = None,
     launcher: str = "none",
     cfg_options: dict | None = None,
     tiling: Tiling | None = None,
     confidence: float | None = None,
-    allow_leaks: bool | None = None,
+    **settings: Any,
 ) -> dict[str, float]:
-    """Score a checkpoint. Data, class merging and image size default to those it trained with."""
+    """Score a checkpoint. The ``settings`` are those of ``config_as_trained``."""
     saved = read_checkpoint(checkpoint)
-    cfg = config_as_trained(
-        config,
-        saved,
-        cfg_options,
-        data=data,
-        single_class=single_class,
-        imgsz=imgsz,
-        allow_leaks=allow_leaks,
-    )
+    cfg = config_as_trained(config, saved, cfg_options, **settings)
     split = split or cfg.test_dataloader.dataset.split
     cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):

@@ -2,8 +2,8 @@
 
 import csv
 import json
-import os
 import re
+import shutil
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,14 +15,17 @@ from typing import Any
 import cv2
 import numpy as np
 
+from teabud_mm.annotations import LabelledImage
+from teabud_mm.annotations.formats.labelme import format_labelme
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.errors import UserError
+from teabud_mm.files import below_common_folder, write_json
 from teabud_mm.parallel import usable_cores
 from teabud_mm.runtime.drawing import draw, preview
 from teabud_mm.runtime.results import Result
 
 JSON_LINES, BOXES, COUNTS = "predictions.jsonl", "boxes.csv", "counts.csv"
-DRAWN, LABELS = "drawn", "yolo_labels"
+DRAWN, LABELS, LABELME = "drawn", "yolo_labels", "labelme"
 DRAWN_SIDE = 1920
 # A spreadsheet would turn these into formulas, numbers or dates. The web page uses this too.
 NOT_TEXT = r"^(\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE+-]*\d%?$)"
@@ -36,8 +39,7 @@ class Writer(ExitStack):
     def __init__(self, folder: Path, classes: Sequence[str], files: Sequence[Path]) -> None:
         super().__init__()
         self.folder, self.classes = folder, classes
-        parents = {os.path.abspath(file.parent) for file in files}  # noqa: PTH100
-        self._root = os.path.commonpath(parents) if parents else None
+        self._places = dict(zip(map(str, files), below_common_folder(files), strict=True))
         self._taken: set[str] = set()
         self.start()
 
@@ -49,7 +51,7 @@ class Writer(ExitStack):
 
     def new_file(self, below: str, result: Result, suffix: str) -> Path:
         """Return a path that no other source has, even if a.jpg lies beside a.png or A.jpg."""
-        source = Path(os.path.relpath(str(result.source), self._root) if self._root else "live")
+        source = self._places.get(str(result.source), Path("live"))
         stems = chain([source.stem, source.name], (f"{source.name}~{n}" for n in count(2)))
         paths = (self.folder / below / source.with_name(stem + suffix) for stem in stems)
         path = next(path for path in paths if str(path).casefold() not in self._taken)
@@ -117,6 +119,26 @@ class YoloWriter(Writer):
         self.new_file(LABELS, result, suffix).write_text(lines)
 
 
+class LabelMeWriter(Writer):
+    """Pre-labels. Each lies beside a copy of its picture, so that the folder opens as it is."""
+
+    names = (LABELME,)
+
+    def write(self, result: Result) -> None:
+        label = self.new_file(
+            LABELME, result, ".json" if result.frame is None else f"_{result.frame:06d}.json"
+        )
+        if result.pixels is None:
+            picture = label.with_suffix(Path(str(result.source)).suffix)
+            shutil.copyfile(str(result.source), picture)
+        else:
+            picture = label.with_suffix(".jpg")
+            picture.write_bytes(cv2.imencode(".jpg", result.pixels)[1].data)
+        write_json(
+            label, format_labelme(LabelledImage(picture, result.size_wh, result), self.classes)
+        )
+
+
 class DrawingWriter(Writer):
     """A JPEG for each photo, and an MP4 for each video or camera."""
 
@@ -172,5 +194,9 @@ class DrawingWriter(Writer):
 
 
 WRITERS: dict[str, type[Writer]] = dict(
-    jsonl=JsonLinesWriter, csv=CsvWriter, yolo=YoloWriter, drawn=DrawingWriter
+    jsonl=JsonLinesWriter,
+    csv=CsvWriter,
+    yolo=YoloWriter,
+    labelme=LabelMeWriter,
+    drawn=DrawingWriter,
 )

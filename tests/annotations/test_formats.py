@@ -37,7 +37,7 @@ def test_remembered_labels_are_the_same_and_follow_changes(tmp_path, write, monk
     time.sleep(0.02)
     first = read_dataset(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(label_cache, "parse_all", None)
+        patch.setattr(label_cache, "load_dataset", None)
         again = read_dataset(tmp_path)
     assert (as_content(again), again.classes, again.notes) == (
         random_set(0),
@@ -56,7 +56,7 @@ def test_a_damaged_label_cache_is_rebuilt(tmp_path, monkeypatch):
     monkeypatch.setenv("TEABUD_CACHE_DIR", str(tmp_path / "cache"))
     writers.voc(tmp_path / "set", random_set(0))
     read_dataset(tmp_path / "set")
-    (entry,) = tmp_path.glob("cache/labels/*.npz")
+    (entry,) = tmp_path.glob("cache/labels/*.msgpack")
     os.truncate(entry, 200)
     assert as_content(read_dataset(tmp_path / "set")) == random_set(0)
     assert entry.stat().st_size > 200
@@ -142,7 +142,6 @@ GOOD = ("bud", 1, 1, 9, 9)
         ("xml", "<annotations/>", "1: not Pascal VOC"),
         ("xml", voc_text([GOOD], (20, 40)), "3: the labels are for 20x40.*EXIF"),
         ("xml", voc_text([GOOD, ("bud", "1,5", 1, 9, 9)], (40, 20)), "5: 1,5 has a decimal comma"),
-        ("xml", voc_text([("bud", 9, 1, 1, 9)], (40, 20)), "4: .*negative"),
         ("xml", voc_text([("bud", 90, 1, 99, 9)], (40, 20)), "4: .*outside the image"),
         ("xml", voc_text([("", 1, 1, 9, 9)], (40, 20)), "4: an object needs a <name>"),
         ("txt", "1,1,5,5,1,4,0,0\n1,1,5,5,1,12,0,0", "2: the category 12"),
@@ -203,8 +202,8 @@ def test_a_truncated_image_is_listed_with_the_label_faults(tmp_path, suffix):
 
 def test_labels_without_an_image_are_mentioned(tmp_path):
     write_photo(tmp_path / "images/a.jpg", "0 .5 .5 .2 .2")
-    (tmp_path / "labels/heic_photo.txt").touch()
-    assert "heic_photo.txt, have no image" in read_dataset(tmp_path, None, divide=False).notes[-1]
+    (tmp_path / "labels/deleted.txt").write_text("0 .5 .5 .2 .2")
+    assert "deleted.txt, have no image" in read_dataset(tmp_path, None, divide=False).notes[0]
 
 
 def test_real_pears_are_the_same_in_yolo_and_coco(real_data):
@@ -242,10 +241,10 @@ def test_real_visdrone(real_data):
         == 2460
     )
 
-    def boxes(folder):
+    def labels(folder):
         files = (root / "annotations_only" / folder).glob("*.txt")
-        return [box for x in files for box in parse_visdrone(x, x.read_text(), (2000, 1500)).boxes]
+        return [parse_visdrone(x, x.read_text(), (2000, 1500)) for x in files]
 
-    val = boxes("val")
-    assert (sum(not box.ignored for box in val), sum(box.ignored for box in val)) == (38_759, 1_378)
-    assert sum(box.x1 == box.x2 or box.y1 == box.y2 for box in boxes("train_oddities")) == 3
+    ignored = np.concatenate([x.ignored for x in labels("val")])
+    assert ((~ignored).sum(), ignored.sum()) == (38_759, 1_378)
+    assert sum((x.boxes.wh == 0).any(1).sum() for x in labels("train_oddities")) == 3

@@ -162,3 +162,16 @@ def test_real_clean_splits_have_no_leak(real_data, tmp_path, capsys, data, fixed
     status, report = check(real_data / data, tmp_path, capsys)
     assert (status, report["leaks"]) == (0, [])
     assert bool(report["same_scene"]) == fixed_cameras
+
+
+def test_copies_are_the_same_whether_or_not_they_share_a_split(tmp_path):
+    sources = [draw_canopy(np.random.default_rng(seed), 400)[0] for seed in range(4)]
+    originals = [write(tmp_path / f"{n}.jpg", pixels) for n, pixels in enumerate(sources)]
+    # No hash of the whole picture finds a copy with its margin cut off.
+    copies = [write(tmp_path / f"cut{n}.jpg", pixels[12:, 12:]) for n, pixels in enumerate(sources)]
+    for splits in (dict(train=originals, val=copies), dict(train=copies + originals)):
+        report = find_leaks(splits)
+        assert report.distinct_images == 4
+        assert sorted(map(sorted, report.copies)) == [
+            [str(a), str(b)] for a, b in zip(originals, copies, strict=True)
+        ]

@@ -60,9 +60,8 @@ def test_a_box_a_little_past_the_edge_is_clipped(tmp_path):
         ("0 0,5 0,5 0,1 0,1", "decimal comma"),
         ("0,.5,.5,.1,.1", "separated by spaces"),
         ("0 .5 .5 .1", "4 value"),
-        ("0 .5 .5 .1 .1 0.9", "6 value"),
+        ("0 .95 .5 .5 .9 .1", "must come after it"),
         ("0 .5 nan .1 .1", "finite"),
-        ("0 .5 .5 -.05 .1", "negative"),
     ],
 )
 def test_a_bad_line_is_named_with_its_cause(tmp_path, line, cause):
@@ -106,11 +105,13 @@ def test_an_unsplit_folder_holds_out_a_fifth(tmp_path, folder):
     for index in range(10):
         write_photo(tmp_path / folder / f"{index}.jpg", TWO_BOXES)
         write_photo(tmp_path / folder / f"background_{index}.jpg", "" if index % 2 else None)
-    labelled = read_dataset(tmp_path)
+    labelled = read_dataset(tmp_path, unlabelled="background")
     assert listed(labelled)["val"][:2] == ["8.jpg", "9.jpg"]
     assert len(labelled.splits["train"]) == 8
     assert labelled.classes == ("0", "1")
-    assert listed(read_dataset(tmp_path, ["val"])) == dict(val=listed(labelled)["val"])
+    assert listed(read_dataset(tmp_path, ["val"], unlabelled="background")) == dict(
+        val=listed(labelled)["val"]
+    )
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 7, 11, 49, 199, 200, 1234])

@@ -1,1 +1,1 @@
-"""One parser for each label format. All return :class:`~.boxes.Labels`."""
+"""One module for each label format. Every parser returns :class:`~.labels.Labels`."""

@@ -1,9 +1,10 @@
 """VisDrone txt: ``left,top,width,height,score,category,truncation,occlusion``, in pixels."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from teabud_mm.annotations.formats.boxes import Box, Labels, number, pixel_box
+from teabud_mm.annotations.formats.labels import OVERHANG, Box, Labels, collect, number, pixel_box
 from teabud_mm.annotations.text import parse_lines
 
 CLASSES = (
@@ -19,7 +20,7 @@ CLASSES = (
     "motor",
 )
 IGNORED_REGION, OTHERS = 0, 11
-# Eight values, which no YOLO line has, and the sixth a whole number.
+# A row has eight values, of which the sixth is a whole number.
 _ROWS = [
     re.compile(
         rf"^[ \t]*(?:[-+.\deE]+{gap}){{5}}\d+(?:\.0*)?(?:{gap}[-+.\deE]+){{2}}[, \t]*$", re.M
@@ -29,13 +30,17 @@ _ROWS = [
 
 
 def is_visdrone(text: str) -> bool:
-    return any(row.search(text) for row in _ROWS)
+    """A YOLO row with one keypoint has eight values too, but they are fractions and not pixels."""
+    rows = (match[0].replace(",", " ").split() for row in _ROWS for match in row.finditer(text))
+    with suppress(ValueError):
+        return any(float(value) > 1 + OVERHANG for row in rows for value in row[1:4])
+    return True
 
 
 def parse_visdrone(path: Path, text: str, size_wh: tuple[int, int]) -> Labels:
     """Rows of the category "others" are left out, as the official scorer leaves them out."""
     boxes = parse_lines(path, text, lambda line: _parse_line(line, size_wh))
-    return Labels([box for box in boxes if box], CLASSES)
+    return collect([box for box in boxes if box], CLASSES)
 
 
 def _parse_line(line: str, size_wh: tuple[int, int]) -> Box | None:

@@ -24,6 +24,7 @@ from teabud_mm.annotations.leaks.alignment import (
 from teabud_mm.annotations.leaks.fingerprint import WORK_SIDE, Fingerprint, fingerprint
 from teabud_mm.annotations.leaks.neighbours import near_pairs
 from teabud_mm.errors import DataError
+from teabud_mm.files import file_key
 from teabud_mm.images.decoding import decode
 from teabud_mm.images.geometry import fit_long_side, resize
 from teabud_mm.parallel import map_in_threads
@@ -69,17 +70,36 @@ def connected_groups(count: int, pairs: Iterable[Sequence]) -> list[int]:
 def find_links(
     paths: Sequence[Path],
     sides: Sequence[object] | None = None,
+    within_sides: bool = True,
     load: Callable[[Path], np.ndarray] | None = None,
     damaged: dict[Path, list[str]] | None = None,
 ) -> list[Link]:
     """Link the images at ``paths``. Many copies are joined in a chain, not pair by pair.
 
     Args:
-        sides: With these, crops and scenes are looked for only between different sides.
+        sides: The split of each image. Pairs from different sides get a search of their own, so
+            that an image's many partners on its own side cannot hide them.
+        within_sides: False skips crops and scenes within one side, which is faster.
         load: Gives an image's BGR pixels, where they can be had faster than from its file.
         damaged: Receives the faults of images that cannot be decoded. Without it, they are raised.
     """
-    pictures = _Pictures(paths, load)
+    # The search runs in an order that depends on the files alone, so that neither a photo's name
+    # nor its split changes which copies are found.
+    order = sorted(range(len(paths)), key=lambda index: file_key(paths[index]))
+    own_sides = [sides[index] for index in order] if sides else None
+    links = _find_links(
+        _Pictures([paths[index] for index in order], load), own_sides, within_sides, damaged
+    )
+    return [link._replace(first=order[link.first], second=order[link.second]) for link in links]
+
+
+def _find_links(
+    pictures: "_Pictures",
+    sides: list | None,
+    within_sides: bool,
+    damaged: dict[Path, list[str]] | None,
+) -> list[Link]:
+    paths = pictures.paths
     links = _byte_copies(paths)
     leaders = sorted(set(connected_groups(len(paths), links)))
     prints = pictures.fingerprints(leaders)
@@ -93,9 +113,16 @@ def find_links(
     groups = connected_groups(len(paths), links)
     group_sides = defaultdict(set)
     for index, group in enumerate(groups):
-        group_sides[group].add(index if sides is None else sides[index])
+        group_sides[group].add(sides[index] if sides else None)
     prints = {group: prints[group] for group in group_sides if group in prints}
-    return links + _crops(prints, pictures, lambda a, b: len(group_sides[a] | group_sides[b]) > 1)
+    descriptors = {index: own.descriptors.reshape(-1, 32) for index, own in prints.items()}
+    candidates = _voted_pairs(descriptors, key_bytes=4, max_distance=32, min_votes=4)
+    pairs = _likeliest(candidates) if within_sides else []
+    across = _likeliest(x for x in candidates if len(group_sides[x[0]] | group_sides[x[1]]) > 1)
+    more = _crops(prints, pictures, sorted(set(across) - set(pairs)))
+    # These pairs depend on the split, so they must not count towards the copies.
+    more = [x._replace(kind=Kind.OVERLAP) if x.kind == Kind.COPY else x for x in more]
+    return links + _crops(prints, pictures, pairs) + more
 
 
 class _Pictures:
@@ -171,12 +198,8 @@ def _whole_copies(prints: dict[int, Fingerprint], pictures: _Pictures) -> list[L
 
 
 def _crops(
-    prints: dict[int, Fingerprint], pictures: _Pictures, matters: Callable[[int, int], bool]
+    prints: dict[int, Fingerprint], pictures: _Pictures, pairs: list[tuple[int, int]]
 ) -> list[Link]:
-    descriptors = {index: own.descriptors.reshape(-1, 32) for index, own in prints.items()}
-    candidates = _voted_pairs(descriptors, key_bytes=4, max_distance=32, min_votes=4)
-    pairs = _likeliest(pair for pair in candidates if matters(*pair))
-
     def verify(pair: tuple[int, int]) -> Link | None:
         matrix = match_keypoints(prints[pair[0]], prints[pair[1]])
         if matrix is None:

@@ -66,7 +66,7 @@ def find_leaked(
     key = (SEARCH_VERSION, [list(map(file_stamp, paths)) for paths in splits.values()])
     found = read_entry("leaks", key)
     if found is None:
-        names = {leak.image for leak in find_leaks(splits, load=load).leaks}
+        names = {leak.image for leak in find_leaks(splits, within_sides=False, load=load).leaks}
         found = [str(path) in names for path in splits["val"]]
         write_entry("leaks", key, found)
     return leaked.union(compress(splits["val"], found))
