@@ -15,6 +15,10 @@ AROUND_COMPILED = -e ".[mm,deploy,serve,heatmap,pretrained]" $(filter numpy==% t
 DEFAULT_STACK = -e ".[lite,deploy,serve,heatmap,pretrained]" -c requirements/constraints.txt
 STACK = $(if $(filter mmcv==%,$(PRESENT)),$(AROUND_COMPILED),$(DEFAULT_STACK))
 
+# OneDL's forks own the same folders as mmcv, mmengine and mmdet, and pip would overwrite them.
+FORKS = $(filter onedl-% onedl_%,$(PRESENT))
+FORK_ERROR = $(VENV) has $(FORKS), which our MM packages would overwrite. Name a new VENV
+
 .PHONY: install demo test lint bench bench-gpu
 
 install: $(INSTALLED)
@@ -54,6 +58,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt) | $(BIN)/python
+	$(if $(FORKS),$(error $(FORK_ERROR)))
 	$(BIN)/python -m pip install $(STACK)
 	$(BIN)/python -m pip install --no-deps -r requirements/no-deps.txt
 	touch $@

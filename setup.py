@@ -17,7 +17,7 @@ setup(
     packages=find_packages(include=["teabud_mm*"])
     + [".".join(("teabud_mm", *parts)) for parts in config_folders],
     package_dir={"teabud_mm": "teabud_mm", "teabud_mm.configs": "configs"},
-    package_data={"": ["*.yaml"], "teabud_mm.runtime.web": ["page/*"]},
+    package_data={"": ["*.yaml"], "teabud_mm": ["starter/*"], "teabud_mm.runtime.web": ["page/*"]},
     install_requires=requirements("core"),
     extras_require={
         "mm": requirements("mm"),

@@ -12,6 +12,7 @@ def detector(name, classes=1, seed=0):
     init_default_scope("mmyolo")
     torch.manual_seed(seed)
     model = build_detector(load_config(name), classes)
+    model.backbone.pretrained = None  # A backbone from timm would fetch its weights.
     model.init_weights()
     return model
 

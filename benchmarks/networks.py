@@ -6,9 +6,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from mmdeploy.utils import get_root_logger
 
 from benchmarks.timing import median_seconds
+from teabud_mm.annotations.synthetic import draw_canopy
 from teabud_mm.deploy.job import export_onnx
 from teabud_mm.deploy.plan import make_plan
 from teabud_mm.runtime.onnx_network import OnnxNetwork
@@ -22,9 +24,9 @@ if __name__ == "__main__":
         for number, run in enumerate(parser.parse_args().runs):
             folder = Path(name, str(number))
             trained = (str(run / "config.py"), run / "best.pth")
-            plan = make_plan("onnxruntime_raw", *trained, folder, imgsz=640)
+            plan = make_plan("onnxruntime_raw", *trained, folder, imgsz=640, tolerance=100)
             network = OnnxNetwork(export_onnx(plan, folder), plan.spec)
-            passes[run] = partial(network.run, plan.reference)
+            passes[run] = partial(network.run, draw_canopy(np.random.default_rng(0), 640)[0])
         for title, alone in (("one core", False), ("all cores", True)):
             times = median_seconds({x: partial(passes[x], alone) for x in passes}, 40, pause=0.1)
             first = next(iter(times.values()))

@@ -45,7 +45,12 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             plan = make_plan(
-                "rknn_int8", str(run / "config.py"), run / "best.pth", folder, imgsz=640
+                "rknn_int8",
+                str(run / "config.py"),
+                run / "best.pth",
+                folder,
+                imgsz=640,
+                tolerance=100,
             )
             print(f"{run}, rewritten:", estimate(plan, job.export_onnx(plan, folder)))
             try:

@@ -1,4 +1,4 @@
-"""Where the packaged configs are."""
+"""Where the packaged configs and weights are."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ _PACKAGE = Path(__file__).parent
 CONFIG_DIR = (
     _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 )
+STARTER = _PACKAGE / "starter"  # A bundle, which also holds its checkpoint.
 CONFIGS = {
     path.stem: path
     for pattern in ("*.py", "baselines/*.py", "ablations/*/*.py")
@@ -32,3 +33,12 @@ def find_config(name_or_path: str) -> Path:
             f"{name_or_path} is neither a file nor a packaged config ({', '.join(CONFIGS)})"
         )
     return CONFIGS[name_or_path]
+
+
+def is_starter(name: str | Path) -> bool:
+    """``starter`` names the weights that ship with the package, unless a file has that name."""
+    return str(name) == "starter" and not Path(name).exists()
+
+
+def find_checkpoint(name: str | Path) -> Path:
+    return STARTER / "starter.pth" if is_starter(name) else Path(name)

@@ -51,3 +51,8 @@ def below_common_folder(paths: Sequence[Path]) -> list[Path]:
     return [
         Path(*own[shared:]) if shared else Path(own[0].strip(":\\/"), *own[1:]) for own in parts
     ]
+
+
+def as_valid_text(name: str) -> str:
+    """A zip from Windows may leave a file's name in another encoding, which no chart can show."""
+    return name.encode(errors="replace").decode()

@@ -16,7 +16,8 @@ from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
 from teabud_mm.checkpoints.saved_model import saved_config
 from teabud_mm.checkpoints.weights import load_whole
 from teabud_mm.config.building import build_detector, config_errors
-from teabud_mm.config.resolving import check_imgsz
+from teabud_mm.config.input_size import check_imgsz, input_side
+from teabud_mm.devices import current_device
 from teabud_mm.errors import UserError
 from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.network import Network, normalise
@@ -45,7 +46,7 @@ def describe_model(
         swapped = scaling.get("bgr_to_rgb") or scaling.get("rgb_to_bgr")
         return ModelSpec(
             classes=tuple(classes or map(str, range(head.num_classes))),
-            size_wh=size_wh or (cfg.imgsz, cfg.imgsz),
+            size_wh=size_wh or (input_side(cfg),) * 2,
             strides=tuple(head.featmap_strides),
             outputs=outputs,
             channel_order="RGB" if swapped else "BGR",
@@ -59,17 +60,18 @@ def describe_model(
 
 
 def open_checkpoint(
-    path: Path, config: str | None = None, size_wh: tuple[int, int] | None = None
+    path: Path | Checkpoint, config: str | None = None, size_wh: tuple[int, int] | None = None
 ) -> "TorchNetwork":
     """Open a checkpoint as a network for the runtime's ``Detector``."""
-    checkpoint = read_checkpoint(path)
+    checkpoint = path if isinstance(path, Checkpoint) else read_checkpoint(path)
     cfg = config_as_trained(config, checkpoint) if config else saved_config(checkpoint)
     size_wh = size_wh or (checkpoint.meta.settings.imgsz,) * 2
     for side in size_wh:
         check_imgsz(side)
     spec = describe_model(cfg, checkpoint.classes, size_wh)
     return TorchNetwork(
-        load_detector(cfg, checkpoint), replace(spec, confidence=checkpoint.confidence)
+        load_detector(cfg, checkpoint),
+        replace(spec, confidence=checkpoint.confidence, tile_scale=checkpoint.tile_scale),
     )
 
 
@@ -80,7 +82,7 @@ class TorchNetwork(Network):
         super().__init__(spec)
         self.max_in_flight = 2  # One picture is decoded while torch, on every core, runs another.
         self._running = threading.Lock()
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = current_device()
         self.detector = detector.eval().to(self.device)
 
     @torch.inference_mode()

@@ -8,6 +8,8 @@ from filelock import FileLock
 from teabud_mm.annotations.synthetic import write_synthetic_set
 from teabud_mm.config_files import CONFIGS
 
+# No test may reach the model hub, and Albumentations would look for a newer release.
+os.environ.update(HF_HUB_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")
 # Without these, importing the peer would go online and write to the home folder.
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=tempfile.mkdtemp())
 REAL_DATA = Path(os.environ.get("TEABUD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -37,7 +39,8 @@ def tiny_run(tiny_set, tmp_path_factory):
     from teabud_mm.engine import jobs
 
     folder = tmp_path_factory.mktemp("run")
-    return jobs.train("yolo_lmtb", folder, data=str(tiny_set), imgsz=64, epochs=2, batch=4)
+    settings = dict(data=str(tiny_set), recipe="yolo_lmtb", imgsz=64, epochs=2, batch=4)
+    return jobs.train("yolo_lmtb", folder, **settings)
 
 
 @pytest.fixture(scope="session")

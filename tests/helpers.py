@@ -89,3 +89,28 @@ def contents(folder):
 
 def scored_photos(folder):
     return {image["file_name"] for image in read_json(folder / "ground_truth.json")["images"]}
+
+
+def write_rectangles(root, count):
+    """Dim photos of several shapes and sizes, each with six white rectangles that do not touch."""
+    rng = np.random.default_rng(0)
+    for kind in ("images", "labels"):
+        (root / kind).mkdir()
+    for index in range(count):
+        height, width = np.array([(160, 160), (106, 160), (160, 120), (90, 160)][index % 4]) * (
+            1 + index % 3
+        )
+        image = np.full((height, width, 3), rng.integers(20, 100, 3), np.uint8)
+        rows = []
+        for column, row in np.ndindex(3, 2):
+            corners = (
+                np.array([column, row] * 2) + rng.uniform(0.1, 0.4, 4) + (0, 0, 0.5, 0.5)
+            ) / (3, 2, 3, 2)
+            x1, y1, x2, y2 = (corners * (width, height, width, height)).astype(int)
+            image[y1:y2, x1:x2] = 255
+            box = np.array([(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]) / ((width, height) * 2)
+            rows.append([0, *box])
+        cv2.imwrite(str(root / "images" / f"{index}.png"), image)
+        np.savetxt(root / "labels" / f"{index}.txt", rows, "%g")
+    (root / "data.yaml").write_text("train: images\nval: images\n")
+    return root

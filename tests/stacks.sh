@@ -19,7 +19,8 @@ for stack in "$@"; do
     case "$stack" in
     default)
         create python=3.11
-        "$python" -m pip install ".[lite]" -c requirements/constraints.txt
+        # Albumentations stays out of the dev environment, where it would change the peer's recipe.
+        "$python" -m pip install ".[lite]" albumentations -c requirements/constraints.txt
         ;;
     current)
         create python=3.12

@@ -1,8 +1,14 @@
-# Everything but the model and the optimizer. The runner spreads the first three values to the
+# Everything but the model and the optimizer. The runner spreads the first values to the
 # places that need them, and takes the classes from the data.
 data = "golden_bud"
 single_class = False
-imgsz = 640
+# None means 640, unless the recipe is `field` or `adapt`. These choose a size from the labels, or
+# tiles of photos that are resized by `tile_scale`.
+imgsz = None
+tile_scale = None
+
+# If no recipe is named and this config's is unchanged, a small set gets one that suits it.
+auto_recipe = True
 
 # How to read the labels: their encoding if it is not UTF-8, and whether many photos without a label
 # file are "background", or ones to "skip".
@@ -18,8 +24,8 @@ min_detections_per_label = 2
 # MMYOLO's stock steps: mmdeploy and DetInferencer look for them by name.
 test_pipeline = [
     dict(type="LoadImageFromFile"),
-    dict(type="YOLOv5KeepRatioResize", scale=(imgsz, imgsz)),
-    dict(type="LetterResize", scale=(imgsz, imgsz), allow_scale_up=False, pad_val=dict(img=114)),
+    dict(type="YOLOv5KeepRatioResize", scale=(640, 640)),
+    dict(type="LetterResize", scale=(640, 640), allow_scale_up=False, pad_val=dict(img=114)),
     dict(type="LoadAnnotations", with_bbox=True, _scope_="mmdet"),
     dict(
         type="mmdet.PackDetInputs",

@@ -12,7 +12,7 @@ from mmengine.model import BaseModel
 from mmyolo.models import RepVGGBlock
 from torch import Tensor, nn
 
-from teabud_mm.config.resolving import check_imgsz
+from teabud_mm.config.input_size import check_imgsz
 from teabud_mm.models.heads import YOLO11Head
 from teabud_mm.models.layers.yolov10 import LargeKernel
 from teabud_mm.models.necks.graph import Node

@@ -1,6 +1,7 @@
 """Grad-CAM of several detectors side by side: YOLO-LMTB's Figure 8 and TSF-Net's Figure 13."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,8 @@ import torch
 from pytorch_grad_cam import GradCAM
 from torch import Tensor, nn
 
+from teabud_mm.checkpoints.format import read_checkpoint
+from teabud_mm.checkpoints.saved_model import OwnBlockError, saved_config
 from teabud_mm.errors import UserError
 from teabud_mm.figures import saved_figure
 from teabud_mm.inference import TorchNetwork, open_checkpoint
@@ -49,7 +52,7 @@ def heat(network: TorchNetwork, photo: Path, layers: Sequence[str] = ()) -> np.n
     for name in layers or [f"neck.nodes.{name}" for name in detector.neck.outputs]:
         try:
             cam = GradCAM(evidence, [detector.get_submodule(name)])
-            maps.append(cam(images.requires_grad_(), [torch.sum])[0])
+            maps.append(cam(images.to(network.device).requires_grad_(), [torch.sum])[0])
         except (AttributeError, ValueError) as error:
             raise UserError(
                 f"{name} is no layer with one feature map that the scores depend on; "
@@ -62,12 +65,30 @@ def heat(network: TorchNetwork, photo: Path, layers: Sequence[str] = ()) -> np.n
     return mean / max(mean.max(), 1e-12)
 
 
+def _open_all(
+    paths: Sequence[Path], configs: Sequence[str], size_wh: tuple[int, int] | None
+) -> list[TorchNetwork]:
+    """The configs go, in order, to the checkpoints that need one. A single one serves them all."""
+    checkpoints, needy = list(map(read_checkpoint, paths)), []
+    for index, checkpoint in enumerate(checkpoints if configs else ()):
+        try:
+            saved_config(checkpoint)
+        except OwnBlockError:
+            needy.append(index)
+    if len(configs) == len(paths) or not needy:
+        needy = list(range(len(paths) if configs else 0))
+    if len(configs) not in (1, len(needy)):
+        raise UserError(f"give one --config for each of {', '.join(str(paths[x]) for x in needy)}")
+    chosen = dict(zip(needy, cycle(configs)))
+    return [open_checkpoint(x, chosen.get(index), size_wh) for index, x in enumerate(checkpoints)]
+
+
 def draw_heatmaps(
     checkpoints: Sequence[Path],
     photos: Sequence[Path],
     out: Path,
     layers: Sequence[str] = (),
-    config: str | None = None,
+    configs: Sequence[str] = (),
     size_wh: tuple[int, int] | None = None,
 ) -> None:
     """A row for each photo, with the photo itself and then a column for each checkpoint."""
@@ -78,7 +99,7 @@ def draw_heatmaps(
         raise UserError(f"{out} must end in .png, .jpg, .pdf or .svg")
     folder = OutputFolder(out.parent, "heatmap", "--out")
     folder.check([out.name])
-    networks = [open_checkpoint(path, config, size_wh) for path in checkpoints]
+    networks = _open_all(checkpoints, configs, size_wh)
     pictures = [preview(photo, PANEL_SIDE)[..., ::-1] for photo in photos]
     heights = [picture.shape[0] / picture.shape[1] for picture in pictures]
     with folder, saved_figure(out, (4 * columns, min(4 * sum(heights), 200) + 0.4)) as figure:

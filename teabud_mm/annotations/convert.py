@@ -32,7 +32,7 @@ def convert_dataset(data: str, out: Path, to: str, **reading: Any) -> tuple[Labe
     labelled = read_dataset(data, splits=None, divide=False, **reading)
     labelled.refuse_output(out, "name a folder outside it")
     with new_folder(out, "convert") as draft:
-        keys = {}
+        keys = {x: y for x, y in labelled.settings.items() if x == "tile"}
         for split, images in labelled.splits.items():
             keys[split] = dict(coco=f"{split}.json", yolo=f"images/{split}", labelme=split)[to]
             if to == "coco":

@@ -1,7 +1,6 @@
 """New photos from labelled ones: tiles, and TSF-Net's offline augmentation."""
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +11,9 @@ from PIL import Image
 from teabud_mm.annotations.formats.yolo import format_yolo
 from teabud_mm.annotations.records import LabelledImage
 from teabud_mm.images.decoding import decode
-from teabud_mm.images.geometry import FILL, flip, tile_starts
-from teabud_mm.instances import Instances, scale_and_shift
+from teabud_mm.images.geometry import FILL, flip, objects_in_tile, tile_windows
+from teabud_mm.instances import Instances
 
-MIN_VISIBLE = 0.25
 BRIGHTER, DIMMER = 1.3, 0.7
 BLUR_AT_640 = 1.0
 JPEG_QUALITY = 95
@@ -41,16 +39,10 @@ def whole_view(image: LabelledImage) -> View:
 
 def tiles(view: View, side: int, overlap: float) -> Iterator[View]:
     """Cover the photo with evenly spaced squares that overlap by at least ``overlap``."""
-    height, width = view.pixels.shape[:2]
-    areas = view.objects.wh.prod(1)
-    for top, left in product(tile_starts(height, side, overlap), tile_starts(width, side, overlap)):
-        pixels = view.pixels[top : top + side, left : left + side]
-        moved = view.objects.transform(scale_and_shift((1, 1), (-left, -top)))
-        inside = moved.clip(*pixels.shape[1::-1])
-        if (points := inside.keypoints) is not None:
-            points[((points[..., :2] < 0) | (points[..., :2] > side)).any(2)] = 0
-        kept = inside.wh.prod(1) >= MIN_VISIBLE * np.minimum(areas, side * side)
-        yield View(f"{view.name}_{left}_{top}", pixels, inside[kept])
+    for window in tile_windows(view.pixels.shape[1::-1], (side, side), overlap).tolist():
+        left, top, right, bottom = window
+        objects = objects_in_tile(view.objects, window)
+        yield View(f"{view.name}_{left}_{top}", view.pixels[top:bottom, left:right], objects)
 
 
 def augmented(view: View) -> Iterator[View]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from teabud_mm.annotations.paths import typed_path
 from teabud_mm.annotations.text import read_text
 from teabud_mm.errors import DataError, UserError
+from teabud_mm.files import as_valid_text, below_common_folder
 from teabud_mm.images.finding import IMAGE_SUFFIXES
 
 NO_VALUE = ("", "nan", "n/a", "#n/a")
@@ -35,6 +36,18 @@ def named_groups(
     if faults:
         raise DataError(faults)
     return [next(iter(own)) for own in groups]
+
+
+def group_names(
+    paths: Sequence[Path], group_by: str | None, column: str | None, encoding: str | None = None
+) -> list[str]:
+    """Return each image's group as text. By default it is the image's folder."""
+    if not group_by and not column:
+        return [as_valid_text(path.parent.as_posix()) for path in below_common_folder(paths)]
+    groups = named_groups(paths, group_by or "", column, encoding)
+    return [
+        as_valid_text(" ".join(map(str, x)) if isinstance(x, tuple) else str(x)) for x in groups
+    ]
 
 
 def _from_pattern(paths: Sequence[Path], pattern: str) -> list[set]:

@@ -44,6 +44,7 @@ class Layout:
         scheme: What the description says of classes and keypoints.
         ratios: How to divide ``train`` if there is no ``val``.
         format: The format that wins where a photo has label files of several.
+        tile: The side of the tiles, if the images were cut from larger photos.
         named_labels: The user has named the files of labels, so no others are looked for.
         files: The descriptions and lists that were read.
         unsplit: The images that are in no split.
@@ -56,6 +57,7 @@ class Layout:
     ratios: dict[str, float] = field(default_factory=lambda: dict(train=8, val=2))
     format: str | None = None
     unlabelled: str | None = None
+    tile: int | None = None
     named_labels: bool = False
     files: list[Path] = field(default_factory=list)
     unsplit: list[Path] = field(default_factory=list)
@@ -110,6 +112,10 @@ def _read_description(layout: Layout, path: Path) -> dict[str, Lister]:
     layout.scheme = yaml_scheme(content, path, finder.encoding)
     layout.format = yaml_choice(content, "format", FORMATS, path)
     layout.unlabelled = yaml_choice(content, "unlabelled", UNLABELLED, path)
+    if "tile" in content:
+        if not str(content["tile"]).isdecimal() or not int(content["tile"]):
+            raise DataError([f"{path}: `tile` must be the side of the tiles, in pixels"])
+        layout.tile = int(content["tile"])
     layout.files += [
         path,
         *(yaml_places(content, "names", path) if isinstance(content.get("names"), str) else ()),

@@ -91,6 +91,7 @@ def load_dataset(request: Request) -> Loaded:
         annotations=list(map(str, used)),
         format=layout.format or (only.pop() if len(only) == 1 else None),
         encoding=finder.encoding,
+        tile=layout.tile,
         task=layout.scheme.task,
         kpt_shape=[len(layout.scheme.point_names), layout.scheme.point_size]
         if layout.scheme.point_names

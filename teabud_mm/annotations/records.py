@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from teabud_mm.errors import UserError
-from teabud_mm.files import file_key
+from teabud_mm.files import as_valid_text, file_key
 from teabud_mm.instances import NO_INSTANCES, Instances
 
 ANY_CLASS = -1
@@ -39,7 +39,7 @@ class LabelledImage:
     @property
     def name(self) -> str:
         """Return the file's name as valid text, even if it is in another encoding."""
-        return self.path.name.encode(errors="replace").decode()
+        return as_valid_text(self.path.name)
 
 
 @dataclass(frozen=True, eq=False)

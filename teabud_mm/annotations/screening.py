@@ -1,8 +1,12 @@
 """Keeping the photos that a model has trained on out of its score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from teabud_mm.annotations import LabelledImage
+from teabud_mm.annotations.leaks.seen import SeenPhotos, find_leaked
+from teabud_mm.annotations.reader import list_photos
 from teabud_mm.annotations.records import LabelledSet
 from teabud_mm.errors import UserError
 
@@ -45,3 +49,13 @@ def screen_split(
     left_out = [image for image in given if image.path in leaked]
     screened = replace(labelled, splits=labelled.splits | {split: clean, LEFT_OUT: left_out})
     return screened, f"{finding}. They are left out of the score"
+
+
+def leaked_from_train(
+    data: str, images: Sequence[LabelledImage], encoding: str | None
+) -> set[Path]:
+    """For a model whose history is unknown, take it that it has seen the data's train split."""
+    scored = [image.path for image in images]
+    return find_leaked(
+        scored, SeenPhotos(), set(list_photos(data, ["train"], encoding)) - set(scored)
+    )

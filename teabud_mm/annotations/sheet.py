@@ -34,9 +34,14 @@ def spread(items: Sequence[Item], count: int = SIDE**2) -> list[Item]:
 
 
 def draw_sheet(
-    panels: Sequence[Panel], classes: Sequence[str], dashed_name: str, title: str, path: Path
+    panels: Sequence[Panel],
+    classes: Sequence[str],
+    dashed_name: str,
+    title: str,
+    path: Path,
+    columns: int = SIDE,
 ) -> None:
-    columns = min(SIDE, len(panels))
+    columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
     colours = np.resize(COLOURS, len(classes))
     outline = [withStroke(linewidth=2, foreground="black", alpha=0.6)]

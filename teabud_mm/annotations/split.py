@@ -76,7 +76,11 @@ def split_dataset(
             summary[split] = dict(photos=len(photos), groups=len(own), images=len(lines))
         # The lists hold only the photos that count, so any without a label file is background.
         description = {split: f"{split}.txt" for split in divided} | labelled.settings
-        write_description(draft, labelled, description | dict(unlabelled="background"))
+        write_description(
+            draft,
+            labelled,
+            description | dict(unlabelled="background") | (dict(tile=tile) if tile else {}),
+        )
         if labelled.point_names and (tile or augment):
             write_description(draft / "labels", labelled, {})  # Our own files have visibilities.
     return summary

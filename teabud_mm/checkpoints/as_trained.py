@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from logging import WARNING
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mmengine import Config, ConfigDict, print_log
 
@@ -12,7 +12,9 @@ from teabud_mm.annotations import LabelledImage, LabelledSet
 from teabud_mm.annotations.layout import portable_name
 from teabud_mm.annotations.leaks.seen import find_leaked
 from teabud_mm.annotations.reader import list_photos
+from teabud_mm.annotations.screening import leaked_from_train
 from teabud_mm.checkpoints.format import Checkpoint
+from teabud_mm.checkpoints.migrations import upgrade_run_config
 from teabud_mm.checkpoints.saved_model import INITIALISERS, SCALING
 from teabud_mm.config.building import config_errors
 from teabud_mm.config.loading import data_or_default, load_config
@@ -20,6 +22,7 @@ from teabud_mm.config.resolving import read_config_data
 from teabud_mm.config.values import differences, get_key, plain, without_keys
 from teabud_mm.config_files import CONFIG_DIR, find_config
 from teabud_mm.errors import UserError
+from teabud_mm.runtime.tiles import Tiling, tiling_for
 
 # These change what the same weights find, and the checkpoint may set them, being plain numbers.
 RULES = (
@@ -57,6 +60,7 @@ def config_as_trained(
     cfg = load_config(
         config, (_rules(checkpoint) if packaged else {}) | options, **defaults | given
     )
+    upgrade_run_config(cfg)
     changes = [
         change
         for change in differences(_network(checkpoint.meta.model), _network(cfg.model), ".model")
@@ -81,12 +85,10 @@ def leaked_photos(
     cfg: Config, checkpoint: Checkpoint, images: Sequence[LabelledImage]
 ) -> set[Path]:
     """Return those of ``images`` that show pixels on which the checkpoint has trained."""
+    if not checkpoint.seen:  # Imported weights do not say what they saw.
+        return leaked_from_train(cfg.data, images, cfg.get("encoding"))
     scored = [image.path for image in images]
-    if checkpoint.seen:
-        trained = photos_at_hand(checkpoint, cfg)
-    else:  # Imported weights do not say what they saw, so take them to have seen the train split.
-        trained = set(list_photos(cfg.data, ["train"], cfg.get("encoding"))) - set(scored)
-    return find_leaked(scored, checkpoint.seen, trained)
+    return find_leaked(scored, checkpoint.seen, photos_at_hand(checkpoint, cfg))
 
 
 def photos_at_hand(checkpoint: Checkpoint, cfg: Config) -> set[Path]:
@@ -116,3 +118,12 @@ def _network(model: dict) -> Any:
         parts["bbox_head"] = dict(head_module=own.bbox_head.head_module)
         parts["data_preprocessor"] = {name: own.data_preprocessor.get(name) for name in SCALING}
     return without_keys(plain(parts), (*INITIALISERS, *TRAINING_ONLY))
+
+
+def scoring_tiling(
+    checkpoint: Checkpoint, labelled: LabelledSet, asked: Tiling | Literal[False] | None = None
+) -> Tiling | Literal[False]:
+    """A model that trained on tiles is scored with tiles, unless the data is cut already."""
+    return (
+        tiling_for(None if "tile" in labelled.settings else checkpoint.tile_scale, asked) or False
+    )

@@ -22,7 +22,9 @@ from teabud_mm.annotations.leaks.seen import SeenPhotos
 from teabud_mm.checkpoints.migrations import upgrade_checkpoint
 from teabud_mm.config.loading import settings_of
 from teabud_mm.config.values import plain
+from teabud_mm.config_files import find_checkpoint
 from teabud_mm.errors import UserError
+from teabud_mm.evaluation.results import DEFAULT_CONFIDENCE
 from teabud_mm.files import write_atomically
 
 FORMAT_VERSION = 2
@@ -41,6 +43,7 @@ class Settings(msgspec.Struct):
     allow_leaks: bool = False
     encoding: str | None = None
     unlabelled: str | None = None
+    tile_scale: float | None = None
 
 
 class DatasetMeta(msgspec.Struct):
@@ -57,6 +60,8 @@ class Metadata(msgspec.Struct, kw_only=True):
     settings: Settings
     epoch: int
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    # The scale at which photos are to be tiled, if it trained on tiles that `teabud split` cut.
+    split_tile_scale: float | None = None
     trained_on: Tensor  # N, 32 of uint8: the hashes of the photos
     trained_files: list[int]  # The file keys that it has from ancestors of format 1
 
@@ -72,6 +77,7 @@ class Checkpoint(msgspec.Struct):
         meta: The description of the model and its run.
         state_dict: The averaged weights.
         training: What resuming needs. Only last.pth has it.
+        hooks: What stock hooks have added to the file, such as ``ema_state_dict``.
         path: The file that it was read from, for messages.
 
     Example:
@@ -83,6 +89,7 @@ class Checkpoint(msgspec.Struct):
     meta: Metadata
     state_dict: dict[str, Tensor]
     training: dict | None = None
+    hooks: dict = {}
     path: Path = Path()
 
     @classmethod
@@ -105,18 +112,23 @@ class Checkpoint(msgspec.Struct):
         return self.meta.dataset_meta.classes
 
     @property
+    def tile_scale(self) -> float | None:
+        """The factor by which to resize a photo before tiling it, if the model trained on tiles."""
+        return self.meta.settings.tile_scale or self.meta.split_tile_scale
+
+    @property
     def seen(self) -> SeenPhotos:
         return SeenPhotos(self.meta.trained_on.numpy(), frozenset(self.meta.trained_files))
 
     @property
     def confidence(self) -> float:
-        """The threshold at which the model predicts. It is 0.25 where no val split chose one."""
-        return self.meta.confidence or 0.25
+        """The threshold at which the model predicts."""
+        return self.meta.confidence or DEFAULT_CONFIDENCE
 
     def to_dict(self) -> dict:
         """Return the file's content, which is also what MM's hooks take."""
         training = dict(training=self.training) if self.training else {}
-        return dict(meta=_as_dict(self.meta), state_dict=self.state_dict, **training)
+        return dict(meta=_as_dict(self.meta), state_dict=self.state_dict, **training, **self.hooks)
 
 
 def write_checkpoint(content: dict, path: Path) -> None:
@@ -127,7 +139,8 @@ def write_checkpoint(content: dict, path: Path) -> None:
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
-    return as_checkpoint(load_file(Path(path), weights_only=True), Path(path))
+    file = find_checkpoint(path)
+    return as_checkpoint(load_file(file, weights_only=True), file)
 
 
 def as_checkpoint(content: Any, path: Path) -> Checkpoint:
@@ -138,7 +151,8 @@ def as_checkpoint(content: Any, path: Path) -> Checkpoint:
             raise UserError(f"{path} has format version {version}; upgrade teabud_mm to read it")
         if version == 1:
             upgrade_checkpoint(content)
-        return msgspec.convert(content | dict(path=path), Checkpoint)
+        hooks = {key: content[key] for key in content if key.endswith("_state_dict")}
+        return msgspec.convert(content | dict(hooks=hooks, path=path), Checkpoint)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is not a teabud_mm checkpoint: {error}") from error
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from teabud_mm.checkpoints.foreign_pickle import Placeholder, read_without_code
 from teabud_mm.checkpoints.format import Checkpoint, as_checkpoint
 from teabud_mm.checkpoints.import_weights import as_our_detector
+from teabud_mm.config_files import find_checkpoint
 from teabud_mm.errors import UserError
 
 MIN_FITTING_SHARE = 0.1
@@ -46,6 +47,7 @@ class StartingWeights:
 
 def read_weights(path: Path) -> StartingWeights:
     """Read the weights of our checkpoint, MMEngine's, a bare state dict, or Ultralytics' YOLO11."""
+    path = find_checkpoint(path)
     content = read_without_code(path)
     if isinstance(content, dict):
         if isinstance(content.get("meta"), dict) and "teabud_mm_version" in content["meta"]:

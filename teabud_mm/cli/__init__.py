@@ -14,7 +14,7 @@ from teabud_mm.errors import UserError
 
 # Each command is the module of its name. The help lists them in this order.
 NEED_MM_STACK = ("demo", "train", "test", "info", "study", "heatmap", "import-weights", "deploy")
-OTHERS = ("publish", "check", "split", "convert", "predict", "serve", "selftest", "bench")
+OTHERS = ("publish", "check", "split", "convert", "sample", "predict", "serve", "selftest", "bench")
 COMMANDS = {x: import_module(f"{__name__}.{x.replace('-', '_')}") for x in NEED_MM_STACK + OTHERS}
 MM_STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmyolo")
 # For a module that is missing, what to install.

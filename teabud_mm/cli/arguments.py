@@ -61,7 +61,7 @@ def add_override_arguments(parser: argparse.ArgumentParser, rectangular: bool = 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--recipe", choices=RECIPES, help="default: the config's; field suits a small set"
+        "--recipe", choices=RECIPES, help="default: the config's, or one that suits a small set"
     )
     parser.add_argument("--epochs", type=whole_number(1, 100_000))
     parser.add_argument("--batch", type=whole_number(1), help="images in a batch of one process")
@@ -90,7 +90,32 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_group_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--group-by",
+        metavar="PATTERN|CSV",
+        help=f"group images by a match in their names, or by a table; {purpose}",
+    )
+    parser.add_argument("--group-column", help="the table's column of groups, if it has several")
+
+
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", help="cpu, cuda or a card's number; default: a card if there is one"
+    )
+
+
+def add_loader_arguments(parser: argparse.ArgumentParser) -> None:
+    add_device_argument(parser)
+    parser.add_argument(
+        "--workers",
+        type=whole_number(0, 256),
+        help="processes that load photos; default: up to 8 with a card",
+    )
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
+    add_loader_arguments(parser)
     parser.add_argument("--work-dir", help="where the results go")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")

@@ -13,9 +13,12 @@ EPOCHS = 25
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/demo"))
+    parser.add_argument(
+        "--device", default="cpu", help="cpu (the default), cuda or a card's number"
+    )
 
 
-def run(work_dir: Path) -> None:
+def run(work_dir: Path, device: str) -> None:
     from teabud_mm.annotations.synthetic import write_synthetic_set
     from teabud_mm.engine import jobs
     from teabud_mm.engine.work_dir import BEST
@@ -32,17 +35,21 @@ def run(work_dir: Path) -> None:
         "yolo_lmtb",
         work_dir,
         data=data,
+        device=device,
         recipe="quick",
         imgsz=IMGSZ,
         epochs=EPOCHS,
         cfg_options={"train_cfg.val_interval": 5},
     )
-    scores = jobs.test("yolo_lmtb", work_dir / BEST, split="test", work_dir=work_dir / "test")
+    scores = jobs.test(
+        "yolo_lmtb", work_dir / BEST, split="test", work_dir=work_dir / "test", device=device
+    )
     print(f"\nmAP50 is {scores['map50']:.3f} on {IMAGES['test']} unseen synthetic images.")
     model: Path | Network = work_dir / "bundle"
     if all(map(find_spec, deploy.STACK)):
         deploy.run(
             work_dir / "bundle",
+            device=device,
             deploy_config="onnxruntime_raw",
             config="yolo_lmtb",
             checkpoint=work_dir / BEST,

@@ -18,10 +18,11 @@ def run(
 ) -> None:
     from teabud_mm.analysis.complexity import measure
     from teabud_mm.config.building import build_detector
+    from teabud_mm.config.input_size import input_side
     from teabud_mm.config.loading import load_config
 
     cfg = load_config(config, cfg_options, imgsz=imgsz)
-    model = measure(build_detector(cfg, classes), cfg.imgsz)
+    model = measure(build_detector(cfg, classes), input_side(cfg))
     if as_json:
         print(json.dumps(asdict(model), indent=2))
         return

@@ -4,7 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from teabud_mm.cli.arguments import DATA_HELP, add_reading_arguments, whole_number
+from teabud_mm.cli.arguments import (
+    DATA_HELP,
+    add_group_arguments,
+    add_reading_arguments,
+    whole_number,
+)
 
 
 def ratios(text: str) -> list[float]:
@@ -19,12 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_reading_arguments(parser)
     parser.add_argument("--seed", type=whole_number(0), default=0)
-    parser.add_argument(
-        "--group-by",
-        metavar="PATTERN|CSV",
-        help="keep together the images whose names give the same match, or that a table groups",
-    )
-    parser.add_argument("--group-column", help="the table's column of groups, if it has several")
+    add_group_arguments(parser, "a group stays on one side")
     parser.add_argument("--augment", action="store_true", help="add 5 variants of each train image")
     parser.add_argument("--tile", type=whole_number(32), metavar="SIDE", help="cut into squares")
     parser.add_argument("--tile-overlap", type=float, default=0.2, help="default: 0.2")

@@ -10,10 +10,15 @@ from teabud_mm.config_files import STUDIES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="+", help=f"configs, or one of {', '.join(STUDIES)}")
+    parser.add_argument(
+        "names",
+        nargs="+",
+        help=f"configs, or one of {', '.join(STUDIES)}; and COCO predictions (.json)",
+    )
     shared.add_override_arguments(parser)
     shared.add_data_arguments(parser)
     shared.add_recipe_arguments(parser)
+    shared.add_loader_arguments(parser)
     parser.add_argument("--seeds", nargs="+", type=shared.whole_number(0), default=[0, 1, 2])
     parser.add_argument(
         "--jobs", type=shared.whole_number(1, 64), help="runs at once; default: one a GPU"

@@ -11,9 +11,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_run_arguments(parser)
     shared.add_recipe_arguments(parser)
     parser.add_argument("--seed", type=shared.whole_number(0))
-    parser.add_argument("--weights", metavar="CKPT", help="start from the layers of it that fit")
     parser.add_argument(
-        "--amp", action=argparse.BooleanOptionalAction, help="mixed precision on CUDA (default: on)"
+        "--weights", metavar="CKPT", help="start from the layers of it that fit; or `starter`"
+    )
+    parser.add_argument(
+        "--amp",
+        action=argparse.BooleanOptionalAction,
+        help="mixed precision; default: on with CUDA",
     )
     parser.add_argument(
         "--capture",

@@ -23,9 +23,15 @@ def expand_stock_model(cfg: Config) -> None:
     stock.model.setdefault("train_cfg", None)
     set_class_count(stock.model, 1)
     if stock.model.bbox_head.type in ANCHOR_HEADS:
-        stock.model.bbox_head.loss_obj.loss_weight *= (cfg.imgsz / 640) ** 2
+        cfg.scale_objectness = True
     stock.merge_from_dict(dict(model=changes))
     cfg.model = stock.model
+
+
+def scale_objectness(cfg: Config) -> None:
+    """This waits until the input size is known, which may be chosen from the labels."""
+    if cfg.pop("scale_objectness", False):
+        cfg.model.bbox_head.loss_obj.loss_weight *= (cfg.imgsz / 640) ** 2
 
 
 def set_class_count(model: ConfigDict, count: int) -> None:

@@ -35,15 +35,22 @@ SUFFIX = ".bgr"
 
 
 class ImageCache:
-    """The entries of one image size."""
+    """The entries of one image size: ``long_side``, or each photo's own times ``scale``."""
 
-    def __init__(self, long_side: int) -> None:
-        self.long_side = long_side
+    def __init__(self, long_side: int, scale: float | None = None) -> None:
+        self.long_side, self.scale = long_side, scale
         self.folder = cache_folder() / "images"
+
+    def side_of(self, size_wh: tuple[int, int]) -> int:
+        return max(round(max(size_wh) * self.scale), 1) if self.scale else self.long_side
+
+    def size_of(self, size_wh: tuple[int, int]) -> tuple[int, int]:
+        return fit_long_side(size_wh, self.side_of(size_wh))
 
     def fill(self, images: Sequence[LabelledImage]) -> list[str]:
         """Decode the images that are not here yet, and return every image's entry."""
-        entries = {self._entry(image.path): image for image in images}
+        names = list(map(self._entry, images))
+        entries = dict(zip(names, images, strict=True))
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             if self._missing(entries):
@@ -56,24 +63,24 @@ class ImageCache:
                 f"cannot write the image cache in {self.folder}: {error.strerror}. "
                 f"Free some space there, or set {CACHE_VARIABLE} to another folder"
             ) from error
-        return list(entries)
+        return names
 
     def read(self, entry: str, path: str, size_wh: tuple[int, int]) -> np.ndarray:
         """Return the BGR pixels of an entry. Writing to them does not reach the file."""
-        width, height = fit_long_side(size_wh, self.long_side)
+        width, height = self.size_of(size_wh)
         try:
             with open(entry, "rb", buffering=0) as file:  # noqa: PTH123
                 pixels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         except FileNotFoundError:  # Caches get cleaned at any time; that must not end a run.
-            return decode(Path(path), self.long_side)
+            return decode(Path(path), self.side_of(size_wh))
         return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
 
-    def _entry(self, path: Path) -> str:
-        key = (file_stamp(path), self.long_side, DECODER_VERSION)
+    def _entry(self, image: LabelledImage) -> str:
+        key = (file_stamp(image.path), self.side_of(image.size_wh), DECODER_VERSION)
         return str(self.folder / entry_name(key, SUFFIX))
 
     def _size(self, image: LabelledImage) -> int:
-        width, height = fit_long_side(image.size_wh, self.long_side)
+        width, height = self.size_of(image.size_wh)
         return width * height * 3
 
     def _missing(self, entries: dict[str, LabelledImage]) -> dict[str, LabelledImage]:
@@ -98,7 +105,7 @@ class ImageCache:
     def _decode_one(self, job: tuple[str, LabelledImage]) -> list[str]:
         entry, image = job
         try:
-            pixels = decode(image.path, self.long_side)
+            pixels = decode(image.path, self.side_of(image.size_wh))
         except DataError as error:
             return error.faults
         write_atomically(Path(entry), pixels.data)

@@ -1,6 +1,8 @@
 """A split of labelled photos as an MM dataset, served from the image cache."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,17 @@ import numpy as np
 import torch
 from mmengine.dataset import BaseDataset
 
-from teabud_mm.annotations import LabelledSet, read_dataset
+from teabud_mm.annotations import LabelledImage, LabelledSet, read_dataset
 from teabud_mm.datasets.cache import ImageCache
+from teabud_mm.datasets.mosaic import MosaicAffine
+from teabud_mm.datasets.sample import set_objects
+from teabud_mm.errors import ConfigError
+from teabud_mm.images.geometry import TILE_OVERLAP, objects_in_tile, tile_windows
+from teabud_mm.instances import Instances, scale_and_shift
 from teabud_mm.registry import DATASETS
 
-# MM's inference tools borrow the test pipeline for bare files, so it must start with these
-# stock steps. Here the cache has done their work.
+# MM's inference tools borrow the test pipeline for bare files, so it starts with these stock
+# steps. The cache holds just what they give, if they have no other settings.
 CACHED_STEPS = ("LoadImageFromFile", "YOLOv5KeepRatioResize")
 
 
@@ -21,14 +28,20 @@ CACHED_STEPS = ("LoadImageFromFile", "YOLOv5KeepRatioResize")
 class PhotoDataset(BaseDataset):
     """Hands its pipeline each photo upright, with its long side at ``imgsz``.
 
-    Keys: ``img``, ``img_shape``, ``ori_shape``, ``scale_factor``, and the labels in original
-    pixels, as ``xyxy`` and ``class_id``. Test mode adds ``instances`` for ``LoadAnnotations``,
-    and ``ignored`` for ``DetectionMetric``.
-    Training adds ``rng``, ``mosaic`` and ``dataset`` for ``MosaicAffine``.
+    A sample has MMDetection's usual keys, so stock transforms work on it. A pipeline that starts
+    with ``LoadImageFromFile`` reads the photo at its full size instead, as in any MM dataset.
 
     Args:
         data: A data.yaml, a dataset folder, or a set that is already read.
+        split: The split to serve.
+        imgsz: The side of the model's input.
+        tile_scale: If it is set, each photo is resized by this factor and served as tiles.
         metainfo: With ``classes``, the data's classes are matched to them by name.
+
+    Example:
+        >>> dataset = PhotoDataset("photos", pipeline=[dict(type="teabud_mm.MosaicAffine")])
+        >>> dataset[0]["img"].shape
+        (640, 640, 3)
     """
 
     def __init__(
@@ -40,17 +53,28 @@ class PhotoDataset(BaseDataset):
         pipeline: Sequence[dict] = (),
         encoding: str | None = None,
         unlabelled: str | None = None,
+        tile_scale: float | None = None,
         **kwargs: Any,
     ) -> None:
         self.data: str | Path | LabelledSet = data
-        self.split = split
+        self.split, self.imgsz = split, imgsz
         self._reading: dict = dict(
             single_class=single_class, encoding=encoding, unlabelled=unlabelled
         )
-        self.cache = ImageCache(imgsz)
+        self.cache = ImageCache(imgsz, tile_scale)
         # Shared memory reaches workers that are already running, forked or spawned.
         self._epoch_state = torch.tensor([-1, True]).share_memory_()
-        steps = [step for step in pipeline if not str(step["type"]).endswith(CACHED_STEPS)]
+        steps = list(pipeline)
+        if kwargs.get("test_mode") and _starts_as_cached(steps, imgsz):
+            steps = steps[len(CACHED_STEPS) :]
+        names = [str(step["type"]).rpartition(".")[2] for step in steps]
+        self._reads_files = "LoadImageFromFile" in names
+        # MMYOLO's Mosaic and MixUp load their partners with a `pre_transform` of their own.
+        self._loads_annotations = "LoadAnnotations" in str(steps)
+        if "LoadImageFromFile" in str(steps) and tile_scale:
+            raise ConfigError("LoadImageFromFile reads whole photos, so it cannot work with tiles")
+        if "LoadAnnotations" in names and not (self._reads_files or kwargs.get("test_mode")):
+            raise ConfigError("LoadAnnotations needs LoadImageFromFile before it; or remove both")
         super().__init__(pipeline=steps, **kwargs)
 
     def load_data_list(self) -> list[dict]:
@@ -61,47 +85,125 @@ class PhotoDataset(BaseDataset):
         self.data = ""  # Spawned workers would each get a copy of the whole set.
         self._metainfo["classes"] = labelled.classes
         images = labelled.splits[self.split]
-        return [
-            dict(
-                img_id=index,
-                img_path=str(image.path),
-                ori_shape=image.size_wh[::-1],
-                cache_entry=entry,
-                objects=image.objects,
-                ignored=image.ignored if self.test_mode else None,
-            )
-            for index, (image, entry) in enumerate(
-                zip(images, self.cache.fill(images), strict=True)
-            )
+        entries = [""] * len(images) if self._reads_files else self.cache.fill(images)
+        infos = [
+            dict(view, img_path=str(image.path), cache_entry=entry, photo_wh=image.size_wh)
+            for image, entry in zip(images, entries, strict=True)
+            for view in self._views(image)
         ]
+        return [dict(info, img_id=index) for index, info in enumerate(infos)]
+
+    def _views(self, image: LabelledImage) -> Iterator[dict]:
+        """Yield the photo, or each of its tiles. MM takes a tile for a photo of its own."""
+        if not self.cache.scale:
+            yield _view(image.size_wh, image.objects, image.ignored, None)
+            return
+        size_wh = self.cache.size_of(image.size_wh)
+        matrix = scale_and_shift(np.divide(size_wh, image.size_wh))
+        objects, ignored = image.objects.transform(matrix), image.ignored.transform(matrix)
+        for window in tile_windows(size_wh, (self.imgsz, self.imgsz), TILE_OVERLAP).tolist():
+            tile_wh = (window[2] - window[0], window[3] - window[1])
+            yield _view(
+                tile_wh, objects_in_tile(objects, window), objects_in_tile(ignored, window), window
+            )
+
+    def filter_data(self) -> list[dict]:
+        settings = dict(self.filter_cfg or {})
+        drop_empty, min_size = settings.pop("filter_empty_gt", False), settings.pop("min_size", 0)
+        if settings:
+            raise ConfigError(f"filter_cfg takes filter_empty_gt and min_size, not {min(settings)}")
+        if self.test_mode:
+            return self.data_list
+        return [
+            x
+            for x in self.data_list
+            if min(x["ori_shape"]) >= min_size and (len(x["class_id"]) or not drop_empty)
+        ]
+
+    def get_data_info(self, idx: int) -> dict:
+        """Add ``instances`` where ``LoadAnnotations`` may read them. Building them takes time."""
+        info = super().get_data_info(idx)
+        if self.test_mode or self._loads_annotations:
+            labels = zip(info["xyxy"].tolist(), info["class_id"].tolist(), strict=True)
+            info["instances"] = [dict(bbox=box, bbox_label=x, ignore_flag=0) for box, x in labels]
+        return info
+
+    def get_cat_ids(self, idx: int) -> list[int]:
+        return self.get_data_info(idx)["class_id"].tolist()
 
     def start_epoch(self, seed: int, mosaic: bool) -> None:
         """Make each sample a function of ``seed`` and its index, whichever worker draws it."""
         self._epoch_state[:] = torch.tensor([seed, mosaic])
 
-    def load(self, index: int) -> dict:
-        """Return one photo with its labels, before any transform."""
+    def load(self, index: int, before: object = None) -> dict | None:
+        """Return one photo with its labels, after the pipeline's steps ``before`` the given one."""
         sample = self.get_data_info(index)
-        height, width = sample["ori_shape"]
-        image = self.cache.read(sample["cache_entry"], sample["img_path"], (width, height))
-        sample["img"] = image
-        sample["img_shape"] = image.shape[:2]
-        sample["scale_factor"] = (image.shape[1] / width, image.shape[0] / height)
+        objects = Instances(sample.pop("xyxy"), sample.pop("class_id"))
+        if not self._reads_files:
+            image = self.cache.read(sample["cache_entry"], sample["img_path"], sample["photo_wh"])
+            if window := sample["window"]:
+                image = image[window[1] : window[3], window[0] : window[2]]
+            height, width = sample["ori_shape"]
+            scale_xy = (image.shape[1] / width, image.shape[0] / height)
+            sample.update(img=image, img_shape=image.shape[:2], scale_factor=scale_xy)
+            objects = objects.transform(scale_and_shift(scale_xy))
+        if not self.test_mode:
+            set_objects(sample, objects)
+            sample["dataset"] = self
+        for step in (
+            takewhile(lambda x: x is not before, self.pipeline.transforms) if before else ()
+        ):
+            sample = sample and step(sample)
         return sample
 
     def prepare_data(self, idx: int) -> Any:
         sample = self.load(idx)
+        assert sample
         if self.test_mode:
-            labels = zip(
-                sample["objects"].xyxy.tolist(), sample["objects"].class_id.tolist(), strict=True
-            )
-            sample["instances"] = [
-                dict(bbox=box, bbox_label=class_id, ignore_flag=0) for box, class_id in labels
-            ]
-        else:
-            seed, mosaic = self._epoch_state.tolist()
-            if seed < 0:  # Nobody calls start_epoch(): follow the worker's own generator.
-                seed = np.random.randint(2**31)
-            rng = np.random.default_rng([seed, sample["sample_idx"]])
-            sample.update(rng=rng, mosaic=bool(mosaic), dataset=self)
-        return self.pipeline(sample)
+            return self.pipeline(sample)
+        seed, mosaic = self._epoch_state.tolist()
+        if seed < 0:  # Nobody has set one, so follow the worker's own generator.
+            seed = np.random.randint(2**31)
+        elif len(self.pipeline.transforms) > 1 or not isinstance(
+            self.pipeline.transforms[0], MosaicAffine
+        ):
+            # Stock transforms draw from the global generators, and resuming must repeat them too.
+            own = int(np.random.SeedSequence([seed, sample["sample_idx"]]).generate_state(1)[0])
+            np.random.seed(own)
+            random.seed(own)
+        # MosaicAffine writes into the gains, which are kept here since PackDetInputs drops them.
+        gains = np.ones(3)
+        rng = np.random.default_rng([seed, sample["sample_idx"]])
+        result = self.pipeline(dict(sample, rng=rng, mosaic=bool(mosaic), hsv_gains=gains))
+        return result and dict(result, hsv_gains=gains, dataset=None)
+
+
+def photo_datasets(dataset: Any) -> list[PhotoDataset]:
+    """Return the dataset itself, or those inside a wrapper such as ``RepeatDataset``."""
+    if isinstance(dataset, PhotoDataset):
+        return [dataset]
+    inner = getattr(dataset, "datasets", None) or [dataset.dataset]
+    return [own for wrapped in inner for own in photo_datasets(wrapped)]
+
+
+def _view(
+    size_wh: tuple[int, int], objects: Instances, ignored: Instances, window: list[int] | None
+) -> dict:
+    width, height = size_wh
+    shape = dict(ori_shape=(height, width), width=width, height=height, window=window)
+    return dict(
+        shape,
+        xyxy=objects.xyxy,
+        class_id=objects.class_id,
+        **(dict(ignored=ignored) if len(ignored) else {}),
+    )
+
+
+def _starts_as_cached(steps: list[dict], imgsz: int) -> bool:
+    settings = [
+        {key: value for key, value in step.items() if key != "type" and value is not None}
+        for step in steps[:2]
+    ]
+    names = tuple(str(step["type"]).rpartition(".")[2] for step in steps[:2])
+    sizes = ([{}, dict(scale=size)] for size in ((imgsz, imgsz), [imgsz, imgsz]))
+    return names == CACHED_STEPS and settings in sizes

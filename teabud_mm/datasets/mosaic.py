@@ -6,13 +6,15 @@ that stays visible gives the same picture.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
+from teabud_mm.datasets.sample import get_objects, set_objects
 from teabud_mm.errors import ConfigError
-from teabud_mm.images.geometry import FILL, flip
+from teabud_mm.images.geometry import FILL, fit_long_side, flip, resize
 from teabud_mm.instances import Instances, concatenate, scale_and_shift
 from teabud_mm.registry import TRANSFORMS
 
@@ -25,8 +27,9 @@ MIN_VISIBLE_AREA = 0.1
 class MosaicAffine(BaseTransform):
     """Make a square training sample from a :class:`PhotoDataset` photo and three partners.
 
-    Reads ``img``, ``xyxy``, ``class_id``, ``scale_factor``, ``rng``, ``mosaic`` and ``dataset``.
-    Returns only ``img``, ``xyxy``, ``class_id`` and ``hsv_gains``, for ``collate_samples``.
+    It reads and writes ``img``, ``gt_bboxes`` and ``gt_bboxes_labels``, so stock transforms may
+    come before and after it. Those before it are applied to the partners too. It also reads
+    ``rng``, ``mosaic`` and ``dataset``, and fills in ``hsv_gains``.
 
     Args:
         scale: The zoom is drawn from 1 - scale to 1 + scale.
@@ -38,6 +41,9 @@ class MosaicAffine(BaseTransform):
             letterboxed alone.
         turn: Also flip vertically and diagonally, so that all eight orientations are as likely.
         cast: Each colour channel is multiplied by 1 plus or minus this, as by a white balance.
+
+    Example:
+        >>> pipeline = [dict(type="teabud_mm.MosaicAffine", scale=0.25, turn=True)]
     """
 
     def __init__(
@@ -62,41 +68,60 @@ class MosaicAffine(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         rng, dataset = results["rng"], results["dataset"]
-        side = dataset.cache.long_side
+        side = dataset.imgsz
+        photo = _as_photo(results, side)
         if results["mosaic"] and rng.random() < self.mosaic:
-            partners = [
-                dataset.load(index) for index in rng.integers(len(dataset), size=3).tolist()
+            # A step before this one may reject a photo. Then the first stands in for it.
+            loaded = [
+                dataset.load(index, self) for index in rng.integers(len(dataset), size=3).tolist()
             ]
+            partners = [_as_photo(partner, side) if partner else photo for partner in loaded]
             centre_xy = rng.integers(side // 2, side * 3 // 2, 2).tolist()
-            tiles, canvas = around_centre([results, *partners], *centre_xy), 2 * side
+            tiles, canvas = around_centre([photo, *partners], *centre_xy), 2 * side
         else:
-            height, width = results["img"].shape[:2]
-            tiles, canvas = [(results, (side - width) // 2, (side - height) // 2)], side
+            height, width = photo.pixels.shape[:2]
+            tiles, canvas = [(photo, (side - width) // 2, (side - height) // 2)], side
         zoom = rng.uniform(1 - self.scale, 1 + self.scale)
         middle_xy = rng.uniform(0.5 - self.translate, 0.5 + self.translate, 2) * side
         image, objects = render(tiles, canvas, zoom, middle_xy.tolist(), side)
         if rng.random() < self.flip:
             image, objects = flip(image, objects, "horizontal")
-        gains = 1 + rng.uniform(-1, 1, 3) * self.hsv
+        results["hsv_gains"][:] = 1 + rng.uniform(-1, 1, 3) * self.hsv
         for direction in ("vertical", "diagonal") if self.turn else ():
             if rng.random() < 0.5:
                 image, objects = flip(image, objects, direction)
         if self.cast:
             balance = 1 + rng.uniform(-1, 1, 3) * self.cast
             cv2.multiply(image, np.append(balance, 1), image)  # OpenCV's scalars have four parts.
-        return dict(img=image, objects=objects, hsv_gains=gains)
+        set_objects(results, objects)
+        results.update(img=image, img_shape=(side, side))
+        return results
 
 
-Tile = tuple[dict, int, int]  # A photo, and its left and top on the canvas.
+class Photo(NamedTuple):
+    pixels: np.ndarray
+    objects: Instances
 
 
-def around_centre(photos: Sequence[dict], x: int, y: int) -> list[Tile]:
+def _as_photo(sample: dict, side: int) -> Photo:
+    """A photo that a stock step has loaded at its full size is shrunk to fit."""
+    pixels, objects = sample["img"], get_objects(sample)
+    if max(size_wh := pixels.shape[1::-1]) > side:
+        pixels = resize(pixels, fit_long_side(size_wh, side))
+        objects = objects.transform(scale_and_shift(np.divide(pixels.shape[1::-1], size_wh)))
+    return Photo(pixels, objects)
+
+
+Tile = tuple[Photo, int, int]  # A photo, and its left and top on the canvas.
+
+
+def around_centre(photos: Sequence[Photo], x: int, y: int) -> list[Tile]:
     """Place four photos so that they meet at (x, y), in reading order."""
     return [
         (
             photo,
-            x if index % 2 else x - photo["img"].shape[1],
-            y if index // 2 else y - photo["img"].shape[0],
+            x if index % 2 else x - photo.pixels.shape[1],
+            y if index // 2 else y - photo.pixels.shape[0],
         )
         for index, photo in enumerate(photos)
     ]
@@ -110,19 +135,19 @@ def render(
     origin_x, origin_y = (middle - zoom * canvas / 2 for middle in middle_xy)
     parts = []
     for photo, left, top in tiles:
-        height, width = photo["img"].shape[:2]
+        height, width = photo.pixels.shape[:2]
         across = _visible_span(left, width, canvas, zoom, origin_x, side)
         down = _visible_span(top, height, canvas, zoom, origin_y, side)
         if across is None or down is None:
             continue
         (from_x, to_x), (from_y, to_y) = across, down
-        source, target = photo["img"][from_y, from_x], image[to_y, to_x]
+        source, target = photo.pixels[from_y, from_x], image[to_y, to_x]
         cv2.resize(source, target.shape[1::-1], target)
 
         # The spans are whole pixels, so the boxes follow the resize that was made, not `zoom`.
         zoom_xy = np.divide(target.shape[1::-1], source.shape[1::-1])
         shift_xy = (to_x.start, to_y.start) - zoom_xy * (left + from_x.start, top + from_y.start)
-        on_canvas = photo["objects"].transform(scale_and_shift(photo["scale_factor"], (left, top)))
+        on_canvas = photo.objects.transform(scale_and_shift((1, 1), (left, top)))
         parts.append(on_canvas.clip(canvas, canvas).transform(scale_and_shift(zoom_xy, shift_xy)))
 
     whole = concatenate(parts)

@@ -2,11 +2,12 @@
 
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 from mmdeploy.apis import torch2onnx
@@ -36,21 +37,31 @@ from teabud_mm.runtime.bundle import (
     REPORT,
     Bundle,
 )
+from teabud_mm.runtime.detector import Detector
+from teabud_mm.runtime.drawing import draw, preview
 from teabud_mm.runtime.network import Network
 from teabud_mm.runtime.onnx_network import OnnxNetwork
+from teabud_mm.runtime.writers import DRAWN_SIDE
 
 TOOLKIT_LOG = "toolkit.log"
+PICTURES = "test_images"
 FAILED_LOG = "failed_toolkit.log"
 # The metadata makes a folder a bundle, so it is the last file to arrive.
-BUNDLE_FILES = (*FILES, TOOLKIT_LOG)
+BUNDLE_FILES = (*FILES, TOOLKIT_LOG, PICTURES)
 
 
 def deploy(
-    deploy_config: str, config: str, checkpoint: str | Path, work_dir: str | Path, **options: object
+    deploy_config: str,
+    config: str,
+    checkpoint: str | Path,
+    work_dir: str | Path,
+    test_img: Sequence[str] = (),
+    **options: object,
 ) -> dict:
     """Write a bundle into ``work_dir``, and return its report.
 
     Args:
+        test_img: Photos on which to draw the boxes of PyTorch and of the converted model.
         options: Those of :func:`teabud_mm.deploy.plan.make_plan`.
     """
     folder = OutputFolder(work_dir, "deploy")
@@ -88,6 +99,9 @@ def deploy(
             toolkit_version,
         )
         bundle.write(reference, network(reference))
+        if test_img:
+            networks = {PYTORCH: source, plan.backend: network}
+            _draw_both(networks, test_img, spec.confidence, stage / PICTURES)
         network.close()
         if plan.backend == "rknn":
             log = stage / TOOLKIT_LOG
@@ -105,6 +119,16 @@ def _score(plan: Plan, network: Network, stage: str, report: dict) -> None:
             raise refusal(report)
 
 
+def _draw_both(
+    networks: dict[str, Network], photos: Sequence[str], confidence: float, folder: Path
+) -> None:
+    folder.mkdir()
+    for name, network in networks.items():
+        for number, found in enumerate(Detector(network, confidence).stream(photos), 1):
+            pixels = draw(preview(Path(str(found.source)), DRAWN_SIDE), found, network.spec.classes)
+            (folder / f"{number}_{name}.jpg").write_bytes(cv2.imencode(".jpg", pixels)[1].data)
+
+
 def export_onnx(plan: Plan, stage: Path) -> Path:
     name = MODEL_FILES["onnxruntime"]
     with warnings.catch_warnings():
@@ -120,7 +144,13 @@ def _convert(plan: Plan, onnx_file: Path, report: dict) -> Network:
     for backend_config in plan.attempts():
         log = onnx_file.with_name(TOOLKIT_LOG)
         simulator = Simulator(
-            onnx_file, backend_config, plan.spec.size_wh, plan.calibration, log, onnx_file.parent
+            onnx_file,
+            backend_config,
+            plan.spec.size_wh,
+            plan.calibration,
+            log,
+            onnx_file.parent,
+            plan.spec.tile_scale,
         )
         network = SimulatedNetwork(simulator, plan.spec)
         report.update(summarise(simulator.layers), toolkit_version=simulator.toolkit_version)

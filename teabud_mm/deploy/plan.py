@@ -11,16 +11,23 @@ from mmengine import Config
 
 from teabud_mm.annotations.layout import data_path
 from teabud_mm.annotations.screening import LEFT_OUT, screen_split
-from teabud_mm.checkpoints.as_trained import config_as_trained, leaked_photos, read_scoring_data
+from teabud_mm.checkpoints.as_trained import (
+    config_as_trained,
+    leaked_photos,
+    read_scoring_data,
+    scoring_tiling,
+)
 from teabud_mm.checkpoints.format import Checkpoint, read_checkpoint
 from teabud_mm.config.building import config_errors
+from teabud_mm.config.input_size import check_imgsz
 from teabud_mm.config.loading import read_config
-from teabud_mm.config.resolving import check_imgsz, detection_limit
+from teabud_mm.config.resolving import detection_limit
 from teabud_mm.config_files import DEPLOY_CONFIGS
 from teabud_mm.deploy.rknn.simulator import name_patterns, toolkit_python
 from teabud_mm.deploy.settings import baked_preprocessing, is_ours
 from teabud_mm.errors import UserError
 from teabud_mm.evaluation.runtime_evaluator import RuntimeEvaluator
+from teabud_mm.images.finding import list_files
 from teabud_mm.inference import describe_model
 from teabud_mm.runtime.bundle import MODEL_FILES, ModelSpec, Precision
 from teabud_mm.runtime.letterbox import read_letterboxed
@@ -93,6 +100,7 @@ def make_plan(
     target: str | None = None,
     tolerance: float = 1.0,
     cfg_options: dict | None = None,
+    quant_image_dir: Path | None = None,
     **settings: Any,
 ) -> Plan:
     """Data, class merging and image size default to those that the checkpoint trained with.
@@ -101,6 +109,7 @@ def make_plan(
         image: The photo for the bundle's self-test. By default a synthetic picture is used.
         imgsz: One side, or the width and the height.
         tolerance: The points of mAP50, and of mAP50-95, that converting may lose.
+        quant_image_dir: Photos to calibrate int8 on, in place of the train split.
         cfg_options: For the deploy config if they name one of its sections, else for the model's.
     """
     options = cfg_options or {}
@@ -115,7 +124,7 @@ def make_plan(
     check_imgsz(height)
     deploy_cfg.onnx_config.input_shape = [width, height]
     spec = describe_model(cfg, saved.classes, (width, height), deploy_cfg.codebase_config.outputs)
-    spec = replace(spec, confidence=saved.confidence)
+    spec = replace(spec, confidence=saved.confidence, tile_scale=saved.tile_scale)
     precision: Precision = "float32"
     if deploy_cfg.backend_config.type == "rknn":
         quantizes = deploy_cfg.backend_config.quantization_config.do_quantization
@@ -124,7 +133,11 @@ def make_plan(
         baked = baked_preprocessing(spec)
         deploy_cfg.merge_from_dict({f"backend_config.{key}": baked[key] for key in baked})
 
-    splits = ["train", "val"] if precision == "int8" else ["val"]
+    if quant_image_dir and precision != "int8":
+        raise UserError("--quant-image-dir needs the deploy config rknn_int8")
+    if precision == "int8" and deploy_cfg.backend_config.quantization_config.get("dataset"):
+        raise UserError("quantization_config.dataset is for mmdeploy's API; pass --quant-image-dir")
+    splits = ["train", "val"] if precision == "int8" and not quant_image_dir else ["val"]
     evaluator, calibration, left_out = None, [], 0
     if settings.get("data") or data_path(cfg.data).exists():
         labelled = read_scoring_data(cfg, saved, splits)
@@ -134,7 +147,12 @@ def make_plan(
         rules = cfg.model.test_cfg
         rules.max_per_img = detection_limit(cfg, labelled.splits["val"])
         spec = replace(spec, max_boxes=spec.max_boxes and rules.max_per_img)
-        evaluator = RuntimeEvaluator(labelled.splits["val"], rules.score_thr, rules.max_per_img)
+        evaluator = RuntimeEvaluator(
+            labelled.splits["val"],
+            rules.score_thr,
+            rules.max_per_img,
+            scoring_tiling(saved, labelled),
+        )
         calibration = [photo.path for photo in labelled.splits.get("train", ())]
         left_out = len(labelled.splits.get(LEFT_OUT, ()))
     elif precision == "int8":
@@ -146,6 +164,7 @@ def make_plan(
             f"the model trained at {saved.meta.settings.imgsz} px, and another size can ruin its "
             f"scores. Pass --data to check that, or --tolerance {ANY_LOSS} to accept any loss"
         )
+    calibration = list_files(quant_image_dir) if quant_image_dir else calibration
     pixels = read_letterboxed(Path(image), spec.size_wh)[0] if image else None
     return Plan(
         cfg, deploy_cfg, saved, spec, precision, pixels, calibration, evaluator, tolerance, left_out

@@ -13,8 +13,9 @@ from teabud_mm.annotations.leaks.photo_hash import PixelLoader
 from teabud_mm.annotations.leaks.seen import SeenPhotos, find_leaked
 from teabud_mm.checkpoints.as_trained import photos_at_hand
 from teabud_mm.checkpoints.format import Checkpoint
+from teabud_mm.checkpoints.saved_model import INITIALISERS
 from teabud_mm.checkpoints.weights import StartingWeights, read_weights
-from teabud_mm.config.values import nested_dicts
+from teabud_mm.config.values import nested_dicts, plain, without_keys
 from teabud_mm.datasets.cache import ImageCache
 from teabud_mm.errors import UserError
 from teabud_mm.images.decoding import decode
@@ -30,6 +31,17 @@ def find_ancestors(cfg: Config, start: StartingWeights | None) -> list[Checkpoin
     return [own.checkpoint for own in starts if own.checkpoint]
 
 
+def is_same_model(cfg: Config, start: StartingWeights | None) -> bool:
+    """Say whether the run starts from a trained checkpoint with the config's backbone."""
+    if not start or not start.checkpoint or not start.checkpoint.seen:
+        return False
+    ours, theirs = (
+        without_keys(x.get("backbone"), INITIALISERS)
+        for x in (plain(cfg.model), start.checkpoint.meta.model)
+    )
+    return ours == theirs
+
+
 def seen_by(ancestors: Sequence[Checkpoint]) -> SeenPhotos:
     return reduce(SeenPhotos.__or__, (checkpoint.seen for checkpoint in ancestors), SeenPhotos())
 
@@ -41,7 +53,11 @@ def survey_photos(
     ancestors: Sequence[Checkpoint],
 ) -> tuple[SeenPhotos, set[Path]]:
     """Return all that the run will have seen, and the val photos that show some of it."""
-    load = _cached_pixels([*train, *val], cfg.imgsz) if cfg.imgsz >= WORK_SIDE else None
+    load = (
+        _cached_pixels([*train, *val], cfg.imgsz)
+        if cfg.imgsz >= WORK_SIDE and not cfg.tile_scale
+        else None
+    )
     paths = [image.path for image in train]
     seen = SeenPhotos.of(paths, load) | seen_by(ancestors)
     trained = set(paths).union(*(photos_at_hand(x, cfg) for x in ancestors))
@@ -51,7 +67,6 @@ def survey_photos(
 def _cached_pixels(images: list[LabelledImage], imgsz: int) -> PixelLoader:
     """Training fills the image cache anyway, so the search need not decode large photos again."""
     cache = ImageCache(imgsz)
-    images = list({image.path: image for image in images}.values())
     entries = {
         x.path: (entry, str(x.path), x.size_wh)
         for x, entry in zip(images, cache.fill(images), strict=True)

@@ -2,15 +2,19 @@
 
 from logging import WARNING
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from mmengine import print_log
 
 from teabud_mm.checkpoints.as_trained import config_as_trained
 from teabud_mm.checkpoints.format import read_checkpoint
-from teabud_mm.config.loading import load_config, recipe_if_other
+from teabud_mm.config.loading import load_config
+from teabud_mm.config.recipes import recipe_if_other
+from teabud_mm.config_files import is_starter
+from teabud_mm.devices import use_device
 from teabud_mm.engine.runner import TeabudRunner
+from teabud_mm.engine.scoring import ScoringOptions
 from teabud_mm.engine.work_dir import LAST
 from teabud_mm.errors import UserError
 from teabud_mm.runtime import Tiling
@@ -25,6 +29,7 @@ def train(
     launcher: str = "none",
     cfg_options: dict | None = None,
     capture: str | None = None,
+    device: str | None = None,
     **settings: Any,
 ) -> Path:
     """Train, score the best checkpoint, and return the work folder.
@@ -32,8 +37,10 @@ def train(
     Args:
         resume: Go on from the work folder's last.pth, or from the one named.
         settings: ``data``, ``single_class``, ``recipe``, ``imgsz``, ``epochs``, ``batch``,
-            ``seed`` and ``allow_leaks``. A resumed run takes those left out from its checkpoint.
+            ``seed`` and the others of ``load_config``. A resumed run takes those left out
+            from its checkpoint.
     """
+    _use_device(device, launcher)
     cfg = load_config(config, cfg_options, **settings)
     resume = resume or (cfg.resume and (cfg.load_from or True))
     last = None if isinstance(resume, bool) else Path(resume)
@@ -71,20 +78,33 @@ def test(
     work_dir: str | Path | None = None,
     launcher: str = "none",
     cfg_options: dict | None = None,
-    tiling: Tiling | None = None,
+    tiling: Tiling | Literal[False] | None = None,
+    device: str | None = None,
+    group_by: str | None = None,
+    group_column: str | None = None,
     confidence: float | None = None,
     **settings: Any,
 ) -> dict[str, float]:
     """Score a checkpoint. The ``settings`` are those of ``config_as_trained``."""
+    _use_device(device, launcher)
     saved = read_checkpoint(checkpoint)
     cfg = config_as_trained(config, saved, cfg_options, **settings)
     split = split or cfg.test_dataloader.dataset.split
     cfg.test_dataloader.dataset.split = split
     for part in ("train_dataloader", "train_cfg", "optim_wrapper"):
         cfg[part] = None
-    if tiling and launcher != "none":
-        raise UserError("tiled scoring runs in one process; leave --launcher out")
     name = f"{Path(checkpoint).stem}_on_{split}{'_tiled' if tiling else ''}"
-    folder = work_dir or Path(checkpoint).parent / name
+    # Nothing is written into the package, where the starter weights lie.
+    folder = work_dir or (Path("work_dirs") if is_starter(checkpoint) else saved.path.parent) / name
     cfg.update(dict(work_dir=str(folder), launcher=launcher, load_from=str(checkpoint)))
-    return TeabudRunner.from_cfg(cfg, saved).test(confidence, tiling)
+    return TeabudRunner.from_cfg(cfg, saved).test(
+        ScoringOptions(confidence, tiling, group_by, group_column)
+    )
+
+
+def _use_device(name: str | None, launcher: str) -> None:
+    if launcher != "none" and name not in (None, "cpu", "cuda"):
+        raise UserError(
+            "a launcher gives each process its card; choose them with CUDA_VISIBLE_DEVICES"
+        )
+    use_device(name)

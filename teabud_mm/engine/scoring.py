@@ -2,14 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from mmengine.hooks import EMAHook
 from mmengine.runner import TestLoop
 
+from teabud_mm.annotations.grouping import group_names
 from teabud_mm.annotations.screening import LEFT_OUT
+from teabud_mm.checkpoints.as_trained import scoring_tiling
 from teabud_mm.checkpoints.format import Checkpoint
 from teabud_mm.checkpoints.weights import load_whole
+from teabud_mm.engine.latency import measure_latency
 from teabud_mm.errors import UserError
 from teabud_mm.evaluation.metric import DetectionMetric
 from teabud_mm.evaluation.report import Report
@@ -22,19 +25,28 @@ if TYPE_CHECKING:
     from teabud_mm.engine.runner import TeabudRunner
 
 
-def score_checkpoint(
-    runner: "TeabudRunner",
-    checkpoint: Checkpoint,
-    stage: str,
-    confidence: float | None = None,
-    tiling: Tiling | None = None,
-) -> dict:
-    """Score the screened split of the ``val`` or ``test`` stage, and return the summary.
+class ScoringOptions(NamedTuple):
+    """How to score a checkpoint.
 
-    Args:
+    Attributes:
         confidence: The threshold of P, R and F1. By default it is the checkpoint's own, at which
             ``predict`` works, so that no split tunes its own.
+        tiling: As for the runtime's ``Detector``.
+        group_by, group_column: The groups of the counts, as for ``teabud split``.
+        timed: Also measure the model's latency.
     """
+
+    confidence: float | None = None
+    tiling: Tiling | Literal[False] | None = None
+    group_by: str | None = None
+    group_column: str | None = None
+    timed: bool = True
+
+
+def score_checkpoint(
+    runner: "TeabudRunner", checkpoint: Checkpoint, stage: str, options: ScoringOptions
+) -> dict:
+    """Score the screened split of the ``val`` or ``test`` stage, and return the summary."""
     cfg, labelled = runner.cfg, runner.labelled
     if checkpoint.classes != labelled.classes:
         raise UserError(
@@ -44,17 +56,24 @@ def score_checkpoint(
     load_whole(runner.detector, checkpoint)
     # This hook would swap its own average in for the checkpoint's.
     runner.hooks[:] = [hook for hook in runner.hooks if not isinstance(hook, EMAHook)]
-    confidence = checkpoint.confidence if confidence is None else confidence
+    confidence = checkpoint.confidence if options.confidence is None else options.confidence
+    tiling = scoring_tiling(checkpoint, labelled, options.tiling)
     split, rules = cfg[f"{stage}_dataloader"].dataset.split, cfg.model.test_cfg
+    paths = [image.path for image in labelled.splits[split]]
+    groups = group_names(paths, options.group_by, options.group_column, cfg.encoding)
+    if tiling and runner.rank:  # Tiles go through the runtime, which works in one process.
+        return {}
 
     def detect(name: str) -> tuple[list[ImageResult], dict]:
         if tiling:
             network = TorchNetwork(runner.detector, describe_model(cfg, labelled.classes))
-            evaluator = RuntimeEvaluator(labelled.splits[name], rules.score_thr, rules.max_per_img)
-            return evaluator.results(network, "Tiles", tiling), {}
+            evaluator = RuntimeEvaluator(
+                labelled.splits[name], rules.score_thr, rules.max_per_img, tiling
+            )
+            return evaluator.results(network, "Tiles"), {}
         loop = TestLoop(
             runner,
-            runner.loader_config(stage, name),
+            runner.loader_config(stage, split=name, tile_scale=None),
             cfg[f"{stage}_evaluator"],
             fp16=cfg[f"{stage}_cfg"].get("fp16", False),
         )
@@ -68,7 +87,7 @@ def score_checkpoint(
     if not results:  # Only the main process gathers them.
         return metrics
     report = Report(results, labelled.classes, confidence, left_out)
-    context = dict(
+    context: dict = dict(
         checkpoint=checkpoint.path.name,
         epoch=checkpoint.meta.epoch,
         recipe=checkpoint.meta.settings.recipe,
@@ -80,10 +99,19 @@ def score_checkpoint(
         max_detections=rules.max_per_img,
         **(dict(tiling=asdict(tiling)) if tiling else {}),
     )
-    report.write(Path(runner.work_dir), context, rules.nms.get("iou_threshold", 0.7))
+    if options.timed:
+        context["speed"] = measure_latency(runner.detector, paths[0], cfg.imgsz, confidence)
+    elif runner.prepared.choices:
+        context["chosen"] = runner.prepared.choices
+    by_path = dict(zip(paths, groups, strict=True))
+    groups = [by_path[result.truth.path] for result in results]
+    written = report.write(
+        Path(runner.work_dir), context, rules.nms.get("iou_threshold", 0.7), groups
+    )
     photos = f"{len(results)} {split} photos" + f" ({len(left_out)} more leak)" * bool(left_out)
     runner.logger.info(
-        f"{checkpoint.path.name} (epoch {checkpoint.meta.epoch}) on {photos}:\n{report.table()}\n"
+        f"{checkpoint.path.name} (epoch {checkpoint.meta.epoch}) on "
+        f"{photos}:\n{report.describe(written)}\n"
         f"Scores and pictures are in {runner.work_dir}"
     )
     return metrics | report.summary()

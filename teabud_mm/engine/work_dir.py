@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from teabud_mm.evaluation.report import REPORT_FILES
+from teabud_mm.figures import chart_files
 from teabud_mm.files import write_atomically
 from teabud_mm.outputs import OutputFolder
 
@@ -10,8 +11,8 @@ BEST = "best.pth"
 LAST = "last.pth"
 CONFIG = "config.py"
 HISTORY = "history.csv"
-CURVES = "training_curves.png"
-RUN_FILES = (BEST, LAST, CONFIG, HISTORY, CURVES, *REPORT_FILES)
+CURVES = chart_files("training_curves")
+RUN_FILES = (BEST, LAST, CONFIG, HISTORY, *CURVES, *REPORT_FILES)
 TEST_CONFIG = "test_config.py"
 
 
@@ -31,7 +32,7 @@ def continue_run(folder: OutputFolder, config: bytes, keep_best: bool) -> Path |
     """Prepare the folder that holds the last.pth from which a run goes on."""
     # A copied folder may have lost its list. All but the config then belong to that last.pth.
     folder.adopt(set(RUN_FILES) - {CONFIG})
-    outdated = [*REPORT_FILES, CURVES, *([] if keep_best else [BEST])]
+    outdated = [*REPORT_FILES, *CURVES, *([] if keep_best else [BEST])]
     file = folder.path / CONFIG
     if not file.exists() or (CONFIG in folder.written and file.read_bytes() != config):
         outdated.append(CONFIG)

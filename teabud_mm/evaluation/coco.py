@@ -21,6 +21,7 @@ from teabud_mm.evaluation.results import (
     mean_of_known,
     to_xywh,
 )
+from teabud_mm.files import as_valid_text, below_common_folder
 from teabud_mm.instances import Instances, concatenate
 
 SIZES = ("small", "medium", "large")
@@ -35,8 +36,13 @@ class CocoScores(Scores):
 
 def ground_truth(results: list[ImageResult], classes: Sequence[str]) -> COCO:
     truths = [result.truth for result in results]
+    names = [
+        as_valid_text(x.as_posix()) for x in below_common_folder([truth.path for truth in truths])
+    ]
     images = [
-        dict(id=number, file_name=truth.name, width=truth.size_wh[0], height=truth.size_wh[1])
+        dict(
+            id=number, file_name=names[number - 1], width=truth.size_wh[0], height=truth.size_wh[1]
+        )
         for number, truth in enumerate(truths, 1)
     ]
     # Ignored boxes of a class become crowds, in which a detection is neither right nor wrong.
@@ -80,15 +86,7 @@ def score_coco(
 
     # COCO defines no precision and recall. These come from its matches at IoU 0.5, which a
     # pass of their own hands to Python much faster than the full one does.
-    at_half = _evaluate(
-        truth,
-        detections,
-        max_dets=no_cap,
-        iou_thrs=[0.5],
-        area_rng=[[0, 1e10]],
-        area_rng_lbl=["all"],
-    )
-    matches = _Matches(at_half, count_labels(results, len(classes)))
+    matches = _Matches(_at_half(truth, detections, no_cap), count_labels(results, len(classes)))
     confidence = matches.best_confidence() if confidence is None else confidence
     precisions, recalls = matches.precision_recall(np.array([confidence]))
     return CocoScores(
@@ -103,6 +101,17 @@ def score_coco(
         pr_curves=precision[0, :, :, 0].T,
         f1_curves=f1_score(*matches.precision_recall(CONFIDENCE_GRID)),
     )
+
+
+def match_at_half(results: list[ImageResult], classes: Sequence[str]) -> COCOeval:
+    """Match detections with labels at IoU 0.5."""
+    truth, most = ground_truth(results, classes), max(1, *(len(x.found) for x in results))
+    return _at_half(truth, truth.load_res(detection_rows(results)), [most])
+
+
+def _at_half(truth: COCO, detections: COCO, max_dets: list[int]) -> COCOeval:
+    one_size: dict = dict(area_rng=[[0, 1e10]], area_rng_lbl=["all"])
+    return _evaluate(truth, detections, max_dets=max_dets, iou_thrs=[0.5], **one_size)
 
 
 class _Matches:

@@ -3,16 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from teabud_mm.annotations.grouping import group_names
+from teabud_mm.annotations.sheet import spread
 from teabud_mm.evaluation import coco, plots, visdrone
+from teabud_mm.evaluation.counting import count_report
+from teabud_mm.evaluation.mistakes import as_predicted, find_mistakes
 from teabud_mm.evaluation.results import ImageResult, Scores, count_labels
 from teabud_mm.evaluation.ultralytics83 import score_ultralytics83
+from teabud_mm.figures import chart_files
 from teabud_mm.files import write_json
 
 PAPERS = "ultralytics83/"
 VISDRONE = "visdrone/"
 AS_GIVEN = "as_given/"
 JSON_FILES = ("metrics.json", "predictions.json", "ground_truth.json")
-REPORT_FILES = (*JSON_FILES, "pr_curve.png", "f1_curve.png", "predictions.jpg")
+CHARTS = chart_files("pr_curve", "f1_curve", "errors", "counts")
+REPORT_FILES = (*JSON_FILES, *CHARTS, "predictions.jpg", "worst.jpg")
+WORST = 9
 # By the prefix of their keys.
 PROTOCOLS = {"": "COCO", PAPERS: "Ultralytics 8.3", VISDRONE: "COCO, VisDrone's ignore rule"}
 PROTOCOLS |= {AS_GIVEN + x: f"{name}, with the leaked photos" for x, name in PROTOCOLS.items()}
@@ -86,23 +95,77 @@ class Report:
             lines.append("".join(f"{cell:>10}" for cell in cells) + f"  {name}")
         return "\n".join(lines)
 
-    def write(self, folder: Path, context: dict, iou: float = 0.7) -> None:
-        """Write the scores with their ``context``, the boxes in COCO's format, and the pictures.
+    def write(
+        self, folder: Path, context: dict, iou: float = 0.7, groups: Sequence[str] | None = None
+    ) -> dict:
+        """Write the boxes in COCO's format and the pictures, and write and return the metrics.
 
         Args:
-            iou: The model's NMS threshold, with which the sheet shows one box for each object.
+            context: More entries for metrics.json.
+            iou: The model's NMS threshold. Errors and counts are of one box for each object.
+            groups: Each photo's group, for the counts. By default it is the photo's folder.
         """
         predictions = [
             dict(image_id=int(image), category_id=int(category), bbox=box, score=score)
             for image, *box, score, category in coco.detection_rows(self.results).round(6).tolist()
         ]
-        truth = coco.ground_truth(self.results, self.classes).dataset
         write_json(folder / "predictions.json", predictions, indent=None)
-        write_json(folder / "ground_truth.json", truth, indent=None)
-        plots.plot_pr_curves(self.coco, self.classes, folder / "pr_curve.png")
-        plots.plot_f1_curves(self.coco, self.classes, folder / "f1_curve.png")
+        write_json(
+            folder / "ground_truth.json",
+            coco.ground_truth(self.results, self.classes).dataset,
+            indent=None,
+        )
+
+        confidence, classes = self.coco.confidence, self.classes
+        predicted = as_predicted(self.results, confidence, iou)
+        mistakes = find_mistakes(predicted, classes)
+        worst = np.argsort(-mistakes.per_image, kind="stable")[:WORST]
+        groups = groups or group_names([x.truth.path for x in predicted], None, None)
+        counts = count_report(predicted, groups)
+        plots.plot_pr_curves(self.coco, classes, folder / "pr_curve.png")
+        plots.plot_f1_curves(self.coco, classes, folder / "f1_curve.png")
+        plots.plot_mistakes(mistakes, classes, confidence, folder / "errors.png")
+        plots.plot_counts(predicted, groups, counts, folder / "counts.png")
+        title = f"Detections from confidence {confidence:.3f}"
+        plots.plot_predictions(spread(predicted), classes, title, folder / "predictions.jpg")
         plots.plot_predictions(
-            self.results, self.classes, self.coco.confidence, iou, folder / "predictions.jpg"
+            [predicted[x] for x in worst],
+            classes,
+            "The photos with the most errors",
+            folder / "worst.jpg",
+        )
+
+        metrics = self.details() | context
+        metrics.update(
+            nms_iou=iou,
+            counts=counts,
+            errors=mistakes.errors,
+            confusion_matrix=mistakes.confusion.tolist(),
+            worst_images=[
+                dict(image=predicted[x].truth.name, errors=int(mistakes.per_image[x]))
+                for x in worst
+            ],
+            pr_curve=np.nanmean(self.coco.pr_curves, 0).round(4).tolist(),
         )
         # This comes last, because a study takes it to mean that the run is finished.
-        write_json(folder / "metrics.json", self.details() | context)
+        write_json(folder / "metrics.json", metrics)
+        return metrics
+
+    def describe(self, metrics: dict) -> str:
+        """Return the table of scores, and what ``write`` adds to it, for the console."""
+        counts, speed = metrics["counts"], metrics.get("speed")
+        errors = ", ".join(
+            f"{n} {kind.replace('_', ' ')}" for kind, n in metrics["errors"].items() if n
+        )
+        lines = [
+            self.table(),
+            f"Errors: {errors or 'none'}",
+            f"Counts: {counts['found']} found for {counts['labelled']} ({counts['bias']:+.0%}); a "
+            f"photo is off by {counts['mean_error']:.1f} on average",
+        ]
+        if speed:
+            lines.append(
+                f"Speed: {speed['latency_ms']:.1f} ms, {speed['fps']:.1f} FPS at {speed['imgsz']} "
+                f"px and batch 1 on {speed['device']}"
+            )
+        return "\n".join(lines)

@@ -7,6 +7,7 @@ import numpy as np
 from teabud_mm.annotations import LabelledImage
 from teabud_mm.instances import Instances
 
+DEFAULT_CONFIDENCE = 0.25  # The threshold of a model for which no val split has chosen one.
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_GRID = np.linspace(0, 1, 101)
 CONFIDENCE_GRID = np.linspace(0, 1, 1000)

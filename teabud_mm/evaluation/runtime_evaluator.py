@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from tqdm import tqdm
 
@@ -20,17 +21,17 @@ class RuntimeEvaluator:
         images: The photos.
         confidence: The lowest score of a detection, from the model's ``test_cfg``.
         limit: The most detections in one photo.
+        tiling: As for the runtime's ``Detector``.
     """
 
     images: Sequence[LabelledImage]
     confidence: float
     limit: int
+    tiling: Tiling | Literal[False] | None = None
 
-    def results(
-        self, network: Network, title: str, tiling: Tiling | None = None
-    ) -> list[ImageResult]:
+    def results(self, network: Network, title: str) -> list[ImageResult]:
         detector = Detector(
-            network, self.confidence, max_detections=self.limit, tiling=tiling, per_class=True
+            network, self.confidence, max_detections=self.limit, tiling=self.tiling, per_class=True
         )
         results = detector.stream([image.path for image in self.images])
         progress = tqdm(results, title, len(self.images), delay=2, disable=None)

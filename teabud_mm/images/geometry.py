@@ -1,6 +1,8 @@
 """Scaling, tiling and flipping pictures."""
 
 import math
+from collections.abc import Sequence
+from itertools import product
 
 import cv2
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from teabud_mm.instances import Instances, scale_and_shift
 
 FILL = 114  # This is the grey with which YOLO pads.
+TILE_OVERLAP = 0.2
+MIN_VISIBLE = 0.25  # A tile keeps a box of which this share lies inside.
 
 
 def fit_size(size_wh: tuple[int, int], frame_wh: tuple[int, int]) -> tuple[int, int]:
@@ -24,8 +28,26 @@ def fit_long_side(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
     return fit_size(size_wh, (long_side, long_side))
 
 
-def tile_starts(length: int, side: int, overlap: float) -> list[int]:
-    """Return evenly spaced starts of tiles that cover ``length`` with at least ``overlap``."""
+def tile_windows(size_wh: Sequence[int], tile_wh: Sequence[int], overlap: float) -> np.ndarray:
+    """Return the xyxy of evenly spaced tiles that cover a picture with at least ``overlap``."""
+    starts = (_tile_starts(*sides, overlap) for sides in zip(size_wh, tile_wh, strict=True))
+    corners = np.array(list(product(*starts)))
+    return np.hstack([corners, np.minimum(corners + tile_wh, size_wh)])
+
+
+def objects_in_tile(objects: Instances, window: Sequence[int]) -> Instances:
+    """Return the objects of which enough lies in the tile, in the tile's own pixels."""
+    left, top, right, bottom = window
+    size_wh = (right - left, bottom - top)
+    inside = objects.transform(scale_and_shift((1, 1), (-left, -top))).clip(*size_wh)
+    if (points := inside.keypoints) is not None:
+        points[((points[..., :2] < 0) | (points[..., :2] > size_wh)).any(2)] = 0
+    return inside[
+        inside.wh.prod(1) >= MIN_VISIBLE * np.minimum(objects.wh.prod(1), math.prod(size_wh))
+    ]
+
+
+def _tile_starts(length: int, side: int, overlap: float) -> list[int]:
     room = max(length - side, 0)
     steps = math.ceil(room / (side * (1 - overlap)))
     return np.linspace(0, room, steps + 1).round().astype(int).tolist()

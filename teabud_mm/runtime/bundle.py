@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from teabud_mm import __version__
+from teabud_mm.config_files import STARTER, is_starter
 from teabud_mm.errors import ConfigError, UserError
 from teabud_mm.files import write_json
 from teabud_mm.images.geometry import FILL
@@ -43,6 +44,7 @@ class ModelSpec:
         confidence: The default threshold: where F1 was best on the val split.
         multi_label: In scoring, a cell may give a box for each class, and not only for its best.
         max_boxes: The limit that an ``end2end`` model has built in.
+        tile_scale: For a model that trained on tiles, the factor by which photos are resized.
     """
 
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -56,6 +58,7 @@ class ModelSpec:
     iou: float
     multi_label: bool
     max_boxes: Size | None = None
+    tile_scale: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("confidence", "iou"):
@@ -128,7 +131,7 @@ class Bundle:
 
 def read_bundle(path: str | Path) -> Bundle:
     """Open a bundle by its folder, or by a file in it."""
-    path = Path(path)
+    path = STARTER if is_starter(path) else Path(path)
     folder = path.parent if path.name in (METADATA, *MODEL_FILES.values()) else path
     file = folder / METADATA
     if not file.is_file():

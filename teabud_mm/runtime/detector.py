@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from teabud_mm.runtime.network import Network
 from teabud_mm.runtime.results import Origin, Result
 from teabud_mm.runtime.sources import Frame, Source, open_source
 from teabud_mm.runtime.streams import in_order, newest
-from teabud_mm.runtime.tiles import Tiling, cut, merge_tiles
+from teabud_mm.runtime.tiles import Tiling, cut, merge_tiles, tiling_for
 
 Picture = str | Path | bytes | np.ndarray
 TILED_AT_ONCE = 2  # One photo is decoded while the tiles of another run.
@@ -40,11 +41,12 @@ class Detector(AbstractContextManager):
     """Finds objects in photos and frames with a bundle. Several threads may use one detector.
 
     Args:
-        model: A bundle's folder.
+        model: A bundle's folder, or "starter" for the weights that ship with the package.
         confidence: The least score of a box. By default the bundle's, where F1 was best.
         iou: The overlap above which the less confident of two boxes is dropped.
         max_detections: By default there is no limit.
         tiling: Cut each photo into tiles, instead of shrinking it to the model's input.
+            By default a model that trained on tiles does so, and False stops that.
         full_decode: Decode large JPEGs whole, as MMYOLO does, and not at a reduced scale.
         per_class: Let an object have a box for each class, as scoring does. By default it has
             one box, with its best class.
@@ -61,7 +63,7 @@ class Detector(AbstractContextManager):
         confidence: float | None = None,
         iou: float | None = None,
         max_detections: int | None = None,
-        tiling: Tiling | None = None,
+        tiling: Tiling | Literal[False] | None = None,
         full_decode: bool = False,
         per_class: bool = False,
     ) -> None:
@@ -80,10 +82,10 @@ class Detector(AbstractContextManager):
             )
         self.classes = spec.classes
         self.max_detections = max_detections
-        self.tiling = tiling
+        self.tiling = tiling_for(spec.tile_scale, tiling)
         self.full_decode = full_decode
         self.per_class = per_class
-        self.workers = TILED_AT_ONCE if tiling else self.network.max_in_flight
+        self.workers = TILED_AT_ONCE if self.tiling else self.network.max_in_flight
 
     def with_confidence(self, confidence: float) -> "Detector":
         """Return a detector with another threshold, which shares this one's network."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from typing import Literal
 
 import numpy as np
 
 from teabud_mm.errors import ConfigError
-from teabud_mm.images.geometry import tile_starts
+from teabud_mm.images.geometry import TILE_OVERLAP, tile_windows
 from teabud_mm.instances import Instances, concatenate
 from teabud_mm.runtime.letterbox import Placement, pad
 
@@ -22,29 +22,37 @@ class Tiling:
     """How to cover a photo with tiles of the model's input size.
 
     Args:
-        scale: The photo is first resized by this factor.
+        scale: The photo is first resized by this factor. By default it is the one that the
+            model trained at, or 1.
         overlap: The least share of a side that neighbouring tiles have in common.
 
     Example:
         >>> detector = Detector("bundle", tiling=Tiling(scale=0.5))
     """
 
-    scale: float = 1.0
-    overlap: float = 0.2
+    scale: float | None = None
+    overlap: float = TILE_OVERLAP
 
     def __post_init__(self) -> None:
         for value, (low, high) in ((self.scale, SCALES), (self.overlap, OVERLAPS)):
-            if not low <= value <= high:
+            if value is not None and not low <= value <= high:
                 raise ConfigError(f"{self} needs a scale in {SCALES} and an overlap in {OVERLAPS}")
 
     def scaled(self, size_wh: tuple[int, int]) -> tuple[int, int]:
-        return max(round(size_wh[0] * self.scale), 1), max(round(size_wh[1] * self.scale), 1)
+        scale = self.scale or 1
+        return max(round(size_wh[0] * scale), 1), max(round(size_wh[1] * scale), 1)
 
     def windows(self, size_wh: tuple[int, int], tile_wh: tuple[int, int]) -> np.ndarray:
         """Return the xyxy of each tile."""
-        starts = (tile_starts(*sides, self.overlap) for sides in zip(size_wh, tile_wh, strict=True))
-        corners = np.array(list(product(*starts)))
-        return np.hstack([corners, np.minimum(corners + tile_wh, size_wh)])
+        return tile_windows(size_wh, tile_wh, self.overlap)
+
+
+def tiling_for(trained_scale: float | None, asked: Tiling | Literal[False] | None) -> Tiling | None:
+    """Return the tiling that was ``asked`` for, with the model's own scale as the default."""
+    if asked is False or not (asked or trained_scale):
+        return None
+    tiling = asked or Tiling()
+    return replace(tiling, scale=tiling.scale or trained_scale or 1.0)
 
 
 def cut(

@@ -5,9 +5,9 @@ import json
 import re
 import shutil
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from teabud_mm.runtime.results import Result
 
 JSON_LINES, BOXES, COUNTS = "predictions.jsonl", "boxes.csv", "counts.csv"
 DRAWN, LABELS, LABELME = "drawn", "yolo_labels", "labelme"
+SUMMARY = "summary.csv"
 DRAWN_SIDE = 1920
 # A spreadsheet would turn these into formulas, numbers or dates. The web page uses this too.
 NOT_TEXT = r"^(\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE+-]*\d%?$)"
@@ -76,6 +77,18 @@ def as_text(name: object) -> str:
     return f"'{text}" if re.match(NOT_TEXT, text) else text
 
 
+@contextmanager
+def _open_table(path: Path) -> Iterator[Any]:
+    # With a byte order mark, Excel reads UTF-8.
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        yield csv.writer(file, quoting=csv.QUOTE_ALL)
+
+
+def write_summary(folder: Path, rows: list[list]) -> None:
+    with _open_table(folder / SUMMARY) as table:
+        table.writerows([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
+
+
 class CsvWriter(Writer):
     names = (BOXES, COUNTS)
 
@@ -97,9 +110,7 @@ class CsvWriter(Writer):
             )
 
     def _table(self, name: str, *columns: str) -> Any:
-        # With a byte order mark, Excel reads UTF-8.
-        file = (self.folder / name).open("w", encoding="utf-8-sig", errors="replace", newline="")
-        table = csv.writer(self.enter_context(file), quoting=csv.QUOTE_ALL)
+        table = self.enter_context(_open_table(self.folder / name))
         table.writerow(["source", "frame", "captured_at", *columns])
         return table
 
@@ -128,15 +139,21 @@ class LabelMeWriter(Writer):
         label = self.new_file(
             LABELME, result, ".json" if result.frame is None else f"_{result.frame:06d}.json"
         )
-        if result.pixels is None:
-            picture = label.with_suffix(Path(str(result.source)).suffix)
-            shutil.copyfile(str(result.source), picture)
-        else:
-            picture = label.with_suffix(".jpg")
-            picture.write_bytes(cv2.imencode(".jpg", result.pixels)[1].data)
-        write_json(
-            label, format_labelme(LabelledImage(picture, result.size_wh, result), self.classes)
-        )
+        picture = Path(str(result.source)) if result.pixels is None else result.pixels
+        write_pre_labels(save_picture(picture, label), result, self.classes)
+
+
+def save_picture(picture: object, beside: Path) -> Path:
+    """Copy a photo's file, or encode a frame, under the stem of ``beside``."""
+    if isinstance(picture, np.ndarray):
+        beside.with_suffix(".jpg").write_bytes(cv2.imencode(".jpg", picture)[1].data)
+        return beside.with_suffix(".jpg")
+    return shutil.copyfile(str(picture), beside.with_suffix(Path(str(picture)).suffix))
+
+
+def write_pre_labels(picture: Path, result: Result, classes: Sequence[str]) -> None:
+    content = format_labelme(LabelledImage(picture, result.size_wh, result), classes)
+    write_json(picture.with_suffix(".json"), content)
 
 
 class DrawingWriter(Writer):

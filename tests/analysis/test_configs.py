@@ -90,14 +90,18 @@ def test_every_row_of_a_study_is_a_config():
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_step_trains_every_parameter_once(name, tiny_set):
+    if name == "teabud_large":
+        pytest.importorskip("timm")
     model = detector(name, classes=2).train()
     dataset = PhotoDataset(tiny_set, imgsz=96, pipeline=[dict(type="teabud_mm.MosaicAffine")])
     dataset.start_epoch(0, mosaic=True)
     MessageHub.get_current_instance().update_info("epoch", 0)  # YOLOv6 asks for it.
     wrapper = build_optim_wrapper(model, load_config(name).optim_wrapper)
-    assert sorted(map(id, wrapper.params)) == sorted(map(id, model.parameters()))
+    trainable = [x for x in model.parameters() if x.requires_grad]
+    assert sorted(map(id, wrapper.params)) == sorted(map(id, trainable))
+    assert len(trainable) == len(list(model.parameters())) or name == "teabud_large"
     gradients = []
-    for parameter in model.parameters():
+    for parameter in trainable:
         parameter.register_hook(gradients.append)
     model.train_step(collate_samples([dataset[0], dataset[1]]), wrapper)
     assert len(gradients) == len(wrapper.params)

@@ -13,10 +13,14 @@ from teabud_mm.analysis.study.results import KEYS, RowResult
 from teabud_mm.config_files import CONFIGS
 from tests.helpers import read_json, run
 
+SPEED = dict(latency_ms=8.0, fps=125.0, imgsz=640, device="a CPU")
 
-def outcome(title, *scores):
+
+def outcome(title, *scores, modules=()):
     size = SimpleNamespace(fused_params=2_582_347, gflops=6.313, size_mb=5.18)
-    return RowResult(title, size, dict.fromkeys(KEYS, np.array(scores)), {})
+    return RowResult(
+        title, size, dict.fromkeys(KEYS, np.array(scores)), {}, speed=SPEED, modules=modules
+    )
 
 
 def test_a_hand_worked_table():
@@ -28,7 +32,7 @@ def test_a_hand_worked_table():
         outcome("d", 90),
     ]
     lines = tables.markdown(rows).splitlines()
-    assert "| 51.0 ± 1.0 |  |  | 2.582 | 6.31 | 5.2 |" in lines[2]
+    assert "| 51.0 ± 1.0 |  |  | 2.582 | 6.31 | 5.2 | 8.0 | 125.0 |" in lines[2]
     assert lines[3].startswith(r"| =a\_b\|\& | 3 |")
     assert ["+2.2 ≈" in lines[3], "| +2.3 |" in lines[4], "| 90.0 | +39.0 ≈" in lines[5]] == [
         True
@@ -38,6 +42,13 @@ def test_a_hand_worked_table():
     records = list(csv.DictReader(tables.spreadsheet(rows).splitlines()))
     assert records[1]["model"] == "'=a_b|&"
     assert [x["map50_beyond_noise"] for x in records] == ["False", "False", "True", "False"]
+
+
+def test_an_ablation_ticks_the_modules_that_its_rows_add():
+    rows = [outcome("a", 1, modules=("C3k2",)), outcome("b", 2, modules=("C3k2", "MERCA"))]
+    rows.append(outcome("c", 3, modules=("MERCA", "BiFPN")))
+    cells = [line.split(" | ")[1:3] for line in tables.markdown(rows).splitlines()[:5]]
+    assert cells == [["MERCA", "BiFPN"], ["---"] * 2, ["", ""], ["✓", ""], ["✓", "✓"]]
 
 
 def test_rows_share_the_data_and_recipe_but_keep_their_own_changes(tmp_path):
@@ -55,6 +66,7 @@ def test_rows_share_the_data_and_recipe_but_keep_their_own_changes(tmp_path):
 
 def test_runs_spread_over_the_visible_gpus(monkeypatch):
     monkeypatch.setattr(runs.torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(runs, "current_device", lambda: runs.torch.device("cuda"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     assert [x["CUDA_VISIBLE_DEVICES"] for x in runs.places(None)] == ["3", "5"]
     assert [x["CUDA_VISIBLE_DEVICES"] for x in runs.places(3)] == ["3", "5", "3"]
@@ -107,7 +119,17 @@ def test_a_study_goes_on_after_a_failure_and_refuses_other_settings_or_data(
     assert float(record["map50_mean"]) == pytest.approx(statistics.mean(scores))
     assert float(record["map50_std"]) == pytest.approx(statistics.stdev(scores)) != 0
     assert "on the test split" in (out / "results.md").read_text("utf-8")
-    assert all(Image.open(out / name).width > 500 for name in ("radar.png", "map_curves.png"))
+    for name in ("radar", "map_curves", "pr_curves"):
+        assert Image.open(out / f"{name}.png").width > 500
+        assert (out / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+
+    # The predictions of one run, given as another detector's, get that run's score.
+    scored = shutil.copytree(out / "small/seed0/best_on_test", tmp_path / "peer")
+    assert run(*command[:3], scored / "predictions.json", *command[3:]) == 0
+    record = list(csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines()))[2]
+    expected = 100 * read_json(scored / "metrics.json")["map50"]
+    assert 0 < float(record["map50_mean"]) == pytest.approx(expected, abs=0.01)
+    assert Image.open(out / "detections.jpg").width > 500
 
     assert run(*command, "--epochs", 3) == 2
     assert "max_epochs was 12 and is now 3" in capsys.readouterr().err

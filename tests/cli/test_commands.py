@@ -57,6 +57,8 @@ def test_test_takes_its_settings_from_the_checkpoint(tiny_run, tmp_path):
     best = shutil.copy(tiny_run / "best.pth", tmp_path)
     assert main(["test", "yolo_lmtb", best]) == 0
     metrics = json.loads((tmp_path / "best_on_val/metrics.json").read_text())
+    speed = metrics.pop("speed")
+    assert (speed["imgsz"], speed["fps"]) == (64, pytest.approx(1000 / speed["latency_ms"]))
     assert metrics == json.loads((tiny_run / "metrics.json").read_text())
     assert main(["test", "yolo_lmtb", best, "--split", "test", "--imgsz", "96"]) == 0
     metrics = json.loads((tmp_path / "best_on_test/metrics.json").read_text())

@@ -34,4 +34,10 @@ def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     assert (tmp_path / "work_dirs/demo/bundle/model.onnx").is_file()
     lines = (tmp_path / "work_dirs/demo/predict/predictions.jsonl").read_text().splitlines()
     assert sum(json.loads(line)["count"] for line in lines) == pytest.approx(metrics["boxes"], 0.2)
+    photos = tmp_path / "work_dirs/demo/data/images/test"
+    subprocess.run(
+        [site / "bin/teabud", "predict", "starter", photos, "--out", "first"], check=True, **options
+    )
+    assert "tea shoot" in (tmp_path / "first/summary.csv").read_text("utf-8-sig")
+    assert (site / "teabud_mm/starter/starter.pth").is_file()
     assert (site / "teabud_mm/runtime/web/page/page.js").is_file()

@@ -13,9 +13,11 @@ from ultralytics.data import YOLODataset
 from benchmarks.inputs import random_boxes
 from teabud_mm.datasets.collate import collate_samples
 from teabud_mm.datasets.dataset import PhotoDataset
-from teabud_mm.datasets.mosaic import around_centre, render
+from teabud_mm.datasets.mosaic import Photo, around_centre, render
+from teabud_mm.datasets.sample import get_objects
 from teabud_mm.instances import Instances
 from teabud_mm.models.colour import scale_hsv
+from tests.helpers import write_rectangles
 
 SIDE = 160
 SHAPES = [(160, 160), (106, 160), (160, 120), (90, 160)]
@@ -24,20 +26,20 @@ SHAPES = [(160, 160), (106, 160), (160, 120), (90, 160)]
 def smooth_photo(rng, height, width):
     image = cv2.resize(rng.integers(256, size=(6, 6, 3), dtype=np.uint8), (width, height))
     xyxy = random_boxes(rng, 8, np.array([width, height]), (3, 50))
-    return dict(img=image, objects=Instances(xyxy, np.zeros(8, int)), scale_factor=(1, 1))
+    return Photo(image, Instances(xyxy, np.zeros(8, int)))
 
 
 def through_a_canvas(tiles, zoom, middle_xy):
     """The recipe as it is written: paste on a canvas of twice the side, then warp."""
     padded = np.full((4 * SIDE, 4 * SIDE, 3), 114, np.uint8)
     for photo, left, top in tiles:
-        height, width = photo["img"].shape[:2]
-        padded[SIDE + top :, SIDE + left :][:height, :width] = photo["img"]
+        height, width = photo.pixels.shape[:2]
+        padded[SIDE + top :, SIDE + left :][:height, :width] = photo.pixels
     shift = np.array(middle_xy) - zoom * SIDE
     matrix = np.column_stack([np.eye(2) * zoom, shift + (zoom - 1) / 2])  # Between pixel centres.
     canvas = padded[SIDE:-SIDE, SIDE:-SIDE]
     image = cv2.warpAffine(canvas, matrix, (SIDE, SIDE), borderValue=(114,) * 3)
-    boxes = np.concatenate([photo["objects"].xyxy + (left, top) * 2 for photo, left, top in tiles])
+    boxes = np.concatenate([photo.objects.xyxy + (left, top) * 2 for photo, left, top in tiles])
     whole = boxes.clip(0, 2 * SIDE) * zoom + np.tile(shift, 2)
     return image, whole, whole.clip(0, SIDE)
 
@@ -47,7 +49,7 @@ def test_equals_a_canvas_and_a_warp(seed):
     rng = np.random.default_rng(seed)
     photos = [smooth_photo(rng, *shape) for shape in SHAPES]
     for index, photo in enumerate(photos):
-        photo["objects"].class_id[:] = np.arange(8) + 8 * index
+        photo.objects.class_id[:] = np.arange(8) + 8 * index
     tiles = around_centre(photos, *rng.integers(SIDE // 2, SIDE * 3 // 2, 2).tolist())
     zoom, middle = rng.uniform(0.5, 1.5), rng.uniform(0.4, 0.6, 2) * SIDE
     image, objects = render(tiles, 2 * SIDE, zoom, middle.tolist(), SIDE)
@@ -60,29 +62,6 @@ def test_equals_a_canvas_and_a_warp(seed):
     share = size.prod(1) / (whole[:, 2:] - whole[:, :2]).prod(1).clip(1e-9)
     assert set(np.flatnonzero((size.min(1) > 3.3) & (share > 0.25))) <= set(kept)
     assert (share[kept] > 0.03).all()
-
-
-def write_rectangles(root, count):
-    """Dim photos of several shapes and sizes, each with six white rectangles that do not touch."""
-    rng = np.random.default_rng(0)
-    for kind in ("images", "labels"):
-        (root / kind).mkdir()
-    for index in range(count):
-        height, width = np.array(SHAPES[index % 4]) * (1 + index % 3)
-        image = np.full((height, width, 3), rng.integers(20, 100, 3), np.uint8)
-        rows = []
-        for column, row in np.ndindex(3, 2):
-            corners = (
-                np.array([column, row] * 2) + rng.uniform(0.1, 0.4, 4) + (0, 0, 0.5, 0.5)
-            ) / (3, 2, 3, 2)
-            x1, y1, x2, y2 = (corners * (width, height, width, height)).astype(int)
-            image[y1:y2, x1:x2] = 255
-            box = np.array([(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]) / ((width, height) * 2)
-            rows.append([0, *box])
-        cv2.imwrite(str(root / "images" / f"{index}.png"), image)
-        np.savetxt(root / "labels" / f"{index}.txt", rows, "%g")
-    (root / "data.yaml").write_text("train: images\nval: images\n")
-    return root
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +81,7 @@ def test_boxes_stay_on_their_pixels(rectangles, mosaic):
     checked = 0
     for sample in our_samples(rectangles, mosaic, epochs=4):
         white = sample["img"].min(2) > 160
-        for x1, y1, x2, y2 in sample["objects"].xyxy.round().astype(int):
+        for x1, y1, x2, y2 in get_objects(sample).xyxy.round().astype(int):
             if min(x2 - x1, y2 - y1) > 6 and min(x1, y1) > 2 and max(x2, y2) < SIDE - 2:
                 assert white[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1].all()
                 assert not white[(y1 + y2) // 2, [x1 - 2, x2 + 1]].any()
@@ -136,7 +115,7 @@ def test_same_distribution_as_ultralytics(rectangles, mosaic):
     for sample in our_samples(rectangles, mosaic, epochs=40):
         batch = collate_samples([sample])
         bgr = scale_hsv(batch["inputs"], batch["data_samples"]["hsv_gains"])[0].numpy()
-        xyxy = sample["objects"].xyxy / SIDE
+        xyxy = get_objects(sample).xyxy / SIDE
         xywh = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]])
         ours.append(describe(bgr[::-1], xywh))
     p_values = ks_2samp(np.array(ours), np.array(expected)).pvalue

@@ -1,4 +1,4 @@
-"""Two processes on gloo, through tools/dist_train.sh."""
+"""Two processes on gloo, through tools/dist_train.sh and tools/dist_test.sh."""
 
 import csv
 import json
@@ -14,25 +14,24 @@ import pytest
 import torch
 
 from teabud_mm.annotations.synthetic import write_synthetic_set
+from teabud_mm.annotations.text import read_json
 from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.engine import jobs
 
-SCRIPT = Path(__file__).parents[2] / "tools/dist_train.sh"
+TOOLS = Path(__file__).parents[2] / "tools"
 
 
-def launch(*arguments, **environment):
+def launch(*arguments, script=(TOOLS / "dist_train.sh", "yolo_lmtb"), **environment):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment |= dict(PORT=port, PATH=path, CUDA_VISIBLE_DEVICES="", GLOO_SOCKET_IFNAME="lo")
-    return subprocess.Popen(
-        [SCRIPT, "yolo_lmtb", "2", *map(str, arguments)], env=os.environ | environment
-    )
+    return subprocess.Popen([*script, "2", *map(str, arguments)], env=os.environ | environment)
 
 
 @pytest.fixture(scope="module")
 def uneven_set(tmp_path_factory):
-    return write_synthetic_set(tmp_path_factory.mktemp("uneven"), dict(train=16, val=7), 96)
+    return write_synthetic_set(tmp_path_factory.mktemp("uneven"), dict(train=16, val=7), 96, seed=1)
 
 
 def test_two_processes_give_the_gradients_and_scores_of_one(uneven_set, trained, tmp_path):
@@ -40,6 +39,7 @@ def test_two_processes_give_the_gradients_and_scores_of_one(uneven_set, trained,
     schedule = "default_hooks.param_scheduler"
     options = {f"{schedule}.warmup_epochs": 0, f"{schedule}.min_warmup_batches": 0}
     settings = dict(data=str(uneven_set), imgsz=96, epochs=1, weights=trained("yolo_lmtb"))
+    settings["recipe"] = "yolo_lmtb"
     jobs.train("yolo_lmtb", tmp_path / "one", batch=8, cfg_options=options, **settings)
     arguments = [f"--{name}={value}" for name, value in settings.items()]
     arguments += [
@@ -65,6 +65,18 @@ def test_two_processes_give_the_gradients_and_scores_of_one(uneven_set, trained,
     assert one["map50"] > 0.5
     for key in ("images", "boxes", "map50", "map50_95"):
         assert two[key] == pytest.approx(one[key], abs=1e-3)
+
+
+def test_two_processes_score_each_photo_once(uneven_set, trained, tmp_path):
+    checkpoint = trained("yolo_lmtb")
+    one = jobs.test("yolo_lmtb", checkpoint, work_dir=tmp_path / "one", data=str(uneven_set))
+    script = (TOOLS / "dist_test.sh", "yolo_lmtb", checkpoint)
+    assert (
+        launch("--data", uneven_set, "--work-dir", tmp_path / "two", script=script).wait(300) == 0
+    )
+    two = read_json(tmp_path / "two/metrics.json")
+    assert two["images"] == read_json(tmp_path / "one/metrics.json")["images"]
+    assert 0.5 < two["map50"] == pytest.approx(one["map50"], abs=1e-3)
 
 
 def test_killing_one_rank_ends_the_job_and_resume_goes_on(uneven_set, tmp_path):

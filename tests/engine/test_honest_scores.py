@@ -205,7 +205,7 @@ def test_a_resumed_run_does_not_compare_epochs_across_val_splits(
 @pytest.mark.parametrize("model", ["teabud_edge", "tsf_net"])
 def test_labels_that_the_model_cannot_draw_stop_training(data, tmp_path, capsys, model):
     (data / "labels/train/train_03.txt").write_text("0 .5 .5 .9 .2")
-    assert run("train", model, "--data", data, "--epochs", 1, "--work-dir", tmp_path / "run") == 2
+    assert run("train", model, "--data", data, "--imgsz", 640, "--work-dir", tmp_path / "run") == 2
     error = capsys.readouterr().err
     assert all(
         x in error for x in ("over 480 px", "576 px in", "train_03.jpg", "yolo11n", "--imgsz 512")

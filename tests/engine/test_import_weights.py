@@ -7,7 +7,7 @@ from mmengine.logging import HistoryBuffer
 from ultralytics.nn.tasks import DetectionModel
 
 from benchmarks.inputs import detector
-from teabud_mm.checkpoints.weights import start_from
+from teabud_mm.checkpoints.weights import read_weights, start_from
 from teabud_mm.cli import main
 from teabud_mm.errors import UserError
 from teabud_mm.inference import open_checkpoint
@@ -36,7 +36,9 @@ def test_an_imported_model_gives_the_peers_boxes(tmp_path, capsys, name):
     pixels = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
     with torch.no_grad():
         expected = peer(torch.tensor(pixels).permute(2, 0, 1).flip(0)[None] / 255)[0][0].T.numpy()
-    found = decode(network(pixels), type(network.spec)(**vars(network.spec) | dict(confidence=0)))
+    found = decode(
+        network(pixels), type(network.spec)(**vars(network.spec) | dict(confidence=0)), True
+    )
     found = found[found.class_id == 1]
     np.testing.assert_allclose(
         (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2, expected[:, :2], atol=0.01
@@ -52,7 +54,7 @@ def test_nothing_in_the_file_runs(tmp_path):
 
     saved_peer(tmp_path / "a.pt", date=Payload())
     assert main(["import-weights", str(tmp_path / "a.pt"), str(tmp_path / "a.pth")]) == 0
-    start_from(detector("yolo11n"), tmp_path / "a.pt")
+    start_from(detector("yolo11n"), read_weights(tmp_path / "a.pt"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -74,7 +76,7 @@ def test_other_models_are_refused(tmp_path, capsys, name, change, message):
 @pytest.mark.parametrize("name", ["yolo11n", "yolo_lmtb", "tsf_net"])
 def test_any_model_starts_from_the_layers_that_fit(tmp_path, name):
     peer, model = saved_peer(tmp_path / "a.pt"), detector(name)
-    assert " of the model's " in start_from(model, tmp_path / "a.pt")
+    assert " of the model's " in start_from(model, read_weights(tmp_path / "a.pt"))
     assert torch.equal(model.backbone.stages.p5[0].conv.weight, peer.model[7].conv.weight)
     first = model.bbox_head.head_module.reg_preds[1][0]
     fits = first.in_channels == 128
@@ -85,7 +87,7 @@ def test_mmengines_checkpoints_serve_too_but_not_those_of_another_scale(tmp_path
     weights = detector("yolo11n", seed=1).state_dict()
     torch.save(dict(state_dict=weights, message_hub=HistoryBuffer([1], [1])), tmp_path / "a.pth")
     model = detector("yolo11n")
-    assert "100%" in start_from(model, tmp_path / "a.pth")
+    assert "100%" in start_from(model, read_weights(tmp_path / "a.pth"))
     torch.testing.assert_close(model.state_dict(), weights)
     with pytest.raises(UserError, match="only"):
-        start_from(detector("yolo11s"), tmp_path / "a.pth")
+        start_from(detector("yolo11s"), read_weights(tmp_path / "a.pth"))

@@ -26,7 +26,7 @@ from teabud_mm.errors import UserError
 from tests.helpers import snapshot, write_photo
 
 TRAIN = Path(__file__).parents[2] / "tools" / "train.py"
-SMALL = dict(imgsz=64, batch=4)
+SMALL = dict(imgsz=64, batch=4, recipe="yolo_lmtb")
 
 
 def make_runner(data, folder, options=None, **settings):
@@ -62,6 +62,7 @@ def test_resume_after_kill_9_equals_an_unbroken_run(tiny_set, tmp_path):
     pairs = [f"{key}={value}" for key, value in options.items()]
     command = [sys.executable, TRAIN, "yolo11n", "--work-dir", killed, "--cfg-options", *pairs]
     settings = ["--data", tiny_set, "--imgsz", "64", "--batch", "4", "--epochs", "6", "--seed", "3"]
+    settings += ["--recipe", "yolo_lmtb"]
     spawn = ["train_dataloader.num_workers=1", "env_cfg.mp_cfg.mp_start_method=spawn"]
     with subprocess.Popen([*command, *spawn, *settings]) as run:
         while run.poll() is None and not (killed / "last.pth").exists():

@@ -12,6 +12,7 @@ from mmengine.registry import MODELS, init_default_scope
 from mmengine.runner import load_checkpoint
 
 from benchmarks.inputs import detector
+from teabud_mm.annotations.text import read_json
 from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.config_files import CONFIGS
 from teabud_mm.engine import jobs
@@ -106,9 +107,15 @@ def test_tensorboard(tiny_set, tmp_path):
 
 @pytest.mark.parametrize("name", ["yolov5n", "yolov6n", "yolov7_tiny", "yolox_tiny", "yolov10n"])
 def test_other_heads_train_and_score_under_our_runner(tiny_set, tmp_path, name):
-    jobs.train(name, tmp_path, data=str(tiny_set), imgsz=96, epochs=1, batch=5)
-    trained = json.loads((tmp_path / "metrics.json").read_text())
-    assert jobs.test(name, tmp_path / "best.pth")["map50"] == trained["map50"]
+    # After one epoch every mAP is 0, so the boxes themselves are compared.
+    options = {"model.test_cfg.score_thr": 1e-9}
+    jobs.train(name, tmp_path, data=str(tiny_set), imgsz=96, epochs=1, batch=5, cfg_options=options)
+    jobs.test(name, tmp_path / "best.pth", cfg_options=options)
+    trained, scored = (
+        read_json(x / "predictions.json") for x in (tmp_path, tmp_path / "best_on_val")
+    )
+    assert len({row["score"] for row in trained}) > 1
+    assert scored == trained
 
 
 def test_yolov5s_loss_weights_follow_the_classes_and_size_as_in_its_own_config():

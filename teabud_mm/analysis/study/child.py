@@ -22,7 +22,7 @@ def run_child(arguments: dict, split: str, environment: dict[str, str], log: Pat
     try:
         folder = jobs.train(**arguments, resume=True)
         if split == "test":
-            jobs.test(str(folder / CONFIG), folder / BEST, split=split)
+            jobs.test(str(folder / CONFIG), folder / BEST, split=split, device=arguments["device"])
     except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)

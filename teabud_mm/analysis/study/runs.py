@@ -9,14 +9,17 @@ import torch
 
 from teabud_mm.analysis.study.child import run_child
 from teabud_mm.analysis.study.plan import Row
+from teabud_mm.devices import current_device
 from teabud_mm.parallel import map_in_threads, usable_cores
 
 
 def places(jobs: int | None) -> list[dict[str, str]]:
     """Return the environment variables of each parallel job. By default each GPU has one."""
-    gpus = [str(index) for index in range(torch.cuda.device_count())]
+    device = current_device()
+    gpus = [str(index) for index in range(torch.cuda.device_count() * (device.type == "cuda"))]
     if gpus and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")):
         gpus = visible.split(",")[: len(gpus)]
+    gpus = gpus if device.index is None else [gpus[device.index]]
     jobs = jobs or len(gpus) or 1
     threads = dict(
         OMP_NUM_THREADS=os.environ.get("OMP_NUM_THREADS", str(max(usable_cores() // jobs, 1)))
@@ -41,6 +44,7 @@ def train_missing(rows: Sequence[Row], seeds: Sequence[int], jobs: int | None) -
         print(f"Training {row.title}, seed {seed}; the log is {log}", flush=True)
         log.touch()
         arguments = dict(row.arguments, seed=seed, work_dir=row.run_folder(seed))
+        arguments["device"] = current_device().type
         child = multiprocessing.get_context("spawn").Process(
             target=run_child, args=(arguments, row.split, place, log)
         )

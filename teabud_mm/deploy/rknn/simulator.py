@@ -21,10 +21,12 @@ from teabud_mm.annotations.sheet import spread
 from teabud_mm.deploy.rknn import worker
 from teabud_mm.deploy.rknn.log import error_lines, read_layers
 from teabud_mm.errors import UserError
+from teabud_mm.images.decoding import read_scaled
 from teabud_mm.parallel import map_in_threads
 from teabud_mm.runtime.bundle import ModelSpec, Outputs
 from teabud_mm.runtime.letterbox import read_letterboxed
 from teabud_mm.runtime.network import Network
+from teabud_mm.runtime.tiles import Tiling, cut
 
 ISLANDS = "/float16/"  # A rewriter names a module so to keep it out of int8.
 
@@ -55,6 +57,7 @@ class Simulator:
             letterboxed.
         log_file: Where the toolkit's log goes, whether or not the build succeeds.
         scratch: Where to work, if not in the system's folder for temporary files.
+        tile_scale: For a model that trained on tiles. Each photo then gives one tile.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class Simulator:
         calibration: Sequence[Path] = (),
         log_file: Path | None = None,
         scratch: Path | None = None,
+        tile_scale: float | None = None,
     ) -> None:
         quantization = backend_config["quantization_config"]
         job = dict(
@@ -82,7 +86,7 @@ class Simulator:
         self.output_names = [output.name for output in onnx.load(onnx_file).graph.output]
         if job["quantize"]:
             chosen = spread(calibration, quantization["max_images"])
-            _write_calibration(chosen, size_wh, backend_config["channel_order"], folder)
+            _write_calibration(chosen, size_wh, backend_config["channel_order"], folder, tile_scale)
 
         self._lock = threading.Lock()
         self._worker, theirs = Pipe()
@@ -135,10 +139,20 @@ def name_patterns(given: str | Sequence[str]) -> list[str]:
 
 
 def _write_calibration(
-    photos: Sequence[Path], size_wh: tuple[int, int], channel_order: str, folder: Path
+    photos: Sequence[Path],
+    size_wh: tuple[int, int],
+    channel_order: str,
+    folder: Path,
+    tile_scale: float | None = None,
 ) -> None:
     def write(index: int) -> str:
-        pixels = read_letterboxed(photos[index], size_wh)[0]
+        if tile_scale:
+            tiling = Tiling(tile_scale)
+            whole = read_scaled(photos[index], tiling.scaled)[0]
+            windows = tiling.windows((whole.shape[1], whole.shape[0]), size_wh)
+            pixels = cut(whole, windows[index % len(windows)], size_wh)[0]
+        else:
+            pixels = read_letterboxed(photos[index], size_wh)[0]
         # The toolkit feeds a file's colours in the order red, green, blue.
         stored = pixels if channel_order == "RGB" else pixels[..., ::-1]
         (folder / f"{index}.png").write_bytes(cv2.imencode(".png", stored)[1].data)

@@ -4,6 +4,7 @@ import numpy as np
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from teabud_mm.datasets.dataset import PhotoDataset, photo_datasets
 from teabud_mm.registry import HOOKS
 
 
@@ -21,4 +22,10 @@ class MosaicSwitchHook(Hook):
             runner.logger.info(f"Mosaic is off from epoch {runner.epoch + 1}")
         self.mosaic = mosaic
         seed = int(np.random.default_rng([runner.seed, runner.epoch]).integers(2**63))
-        runner.train_dataloader.dataset.start_epoch(seed, mosaic)
+        dataset = runner.train_dataloader.dataset
+        if not isinstance(dataset, PhotoDataset):
+            # A wrapper may draw one photo many times, and a seed by its index would repeat it.
+            np.random.seed(seed % 2**32)
+            seed = -1
+        for own in photo_datasets(dataset):
+            own.start_epoch(seed, mosaic)

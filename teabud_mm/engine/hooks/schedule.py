@@ -1,5 +1,6 @@
 """Applies the schedule to the optimizer."""
 
+import warnings
 from typing import Any
 
 from mmengine.hooks import ParamSchedulerHook
@@ -30,6 +31,21 @@ class ScheduleHook(ParamSchedulerHook):
         # A resumed run is about to load groups whose values the schedule has already changed.
         groups = getattr(runner.optim_wrapper, "param_groups", ())
         self.initial = [dict(group) for group in groups]
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        """Step the schedulers through the past epochs. A saved state would not follow --epochs."""
+        if not runner.param_schedulers:
+            return
+        for group, initial in zip(runner.optim_wrapper.param_groups, self.initial, strict=True):
+            group.update(initial)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They warn that the optimizer has not stepped yet.
+            for row in checkpoint["training"]["history"]:
+                for batch in range(len(runner.train_dataloader)):
+                    self.after_train_iter(runner, batch)
+                self.after_train_epoch(runner)
+                if "map50" in row:
+                    self.after_val_epoch(runner, row)
 
     def before_train(self, runner: Runner) -> None:
         loader, wrapper = runner.train_dataloader, runner.optim_wrapper

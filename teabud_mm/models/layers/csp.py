@@ -91,8 +91,7 @@ class C3k2(CSPShell):
     """YOLO11's main block. With CSA as ``attention`` it is TSF-Net's CSA_C3k2 (2.2, Figure 5).
 
     Args:
-        deep: Each unit is a C3k instead of one bottleneck. A deep block takes no attention;
-            only so do TSF-Net's parameter counts come out.
+        deep: Each unit is a C3k instead of one bottleneck.
         attention: Config of a gate for each bottleneck. It is given ``channels``.
 
     Example:
@@ -110,7 +109,9 @@ class C3k2(CSPShell):
         attention: dict | None = None,
     ) -> None:
         def make_unit(width: int) -> nn.Module:
-            return C3k(width) if deep else Bottleneck(width, width // 2, attention)
+            if deep:
+                return C3k(width, lambda half: Bottleneck(half, half, attention))
+            return Bottleneck(width, width // 2, attention)
 
         super().__init__(in_channels, out_channels, expand_ratio, num_units, make_unit)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from teabud_mm.models.layers.conv import Conv, depthwise
+from teabud_mm.models.layers.conv import Conv, build_gate, depthwise
 from teabud_mm.models.layers.csp import C3k, CSPShell
 from teabud_mm.registry import MODELS
 
@@ -55,6 +55,7 @@ class MERCA(CSPShell):
         out_channels: The width of the output.
         expand_ratio: The width of the units, as a share of the output's.
         deep: Each unit is a C3k of two MERCA units.
+        attention: The config of a gate after each MERCA unit. It is given ``channels``.
 
     Example:
         >>> MERCA(16, 32)(torch.zeros(2, 16, 8, 8)).shape
@@ -68,8 +69,13 @@ class MERCA(CSPShell):
         expand_ratio: float = 0.5,
         num_units: int = 1,
         deep: bool = False,
+        attention: dict | None = None,
     ) -> None:
+        def gated(width: int) -> nn.Module:
+            unit = MERCAUnit(width)
+            return nn.Sequential(unit, build_gate(attention, width)) if attention else unit
+
         def make_unit(width: int) -> nn.Module:
-            return C3k(width, MERCAUnit) if deep else MERCAUnit(width)
+            return C3k(width, gated) if deep else gated(width)
 
         super().__init__(in_channels, out_channels, expand_ratio, num_units, make_unit)

@@ -20,6 +20,7 @@ class YOLO11PAFPN(GraphNeck):
     Args:
         in_channels: The widths of the backbone's three maps.
         out_channels: The widths of the three outputs.
+        block: The config of each node's block. The deepest node takes it without ``attention``.
 
     Example:
         >>> neck = YOLO11PAFPN([128, 128, 256], block=dict(type="teabud_mm.MERCA"))
@@ -35,11 +36,13 @@ class YOLO11PAFPN(GraphNeck):
         changes: dict | None = None,
     ) -> None:
         width3, width4, width5 = out_channels
+        # TSF-Net's parameter counts come out only if the deepest node has no gate.
+        deepest = {key: value for key, value in block.items() if key != "attention"}
         nodes = dict(
             t4=dict(inputs=["b5", "b4"], channels=width4, block=block),
             o3=dict(inputs=["t4", "b3"], channels=width3, block=block),
             o4=dict(inputs=["o3", "t4"], channels=width4, block=block),
-            o5=dict(inputs=["o4", "b5"], channels=width5, block=dict(block, deep=True)),
+            o5=dict(inputs=["o4", "b5"], channels=width5, block=dict(deepest, deep=True)),
         )
         super().__init__(in_channels, nodes, outputs, init_cfg, changes)
 
