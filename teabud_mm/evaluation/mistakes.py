@@ -7,7 +7,8 @@ import numpy as np
 
 from teabud_mm.evaluation.coco import match_at_half
 from teabud_mm.evaluation.results import ImageResult
-from teabud_mm.runtime.nms import suppress
+from teabud_mm.instances import Instances
+from teabud_mm.runtime.nms import overlapping_pairs, survivors
 
 # TIDE's kinds of error (Bolya et al., 2020), and our names for them.
 KINDS = dict(
@@ -37,8 +38,18 @@ class Mistakes:
 
 
 def as_predicted(results: list[ImageResult], confidence: float, iou: float) -> list[ImageResult]:
-    """Keep what reaches the threshold, and of an object's boxes only the most confident."""
-    return [replace(x, found=suppress(x.found[x.found.scores >= confidence], iou)) for x in results]
+    """Keep what reaches the threshold, and of an object's classes only the most confident."""
+    return [
+        replace(x, found=_best_class(x.found[x.found.scores >= confidence], iou)) for x in results
+    ]
+
+
+def _best_class(found: Instances, iou: float) -> Instances:
+    """Boxes of one class never remove each other: if NMS left both, that is a duplicate."""
+    found = found[np.argsort(-found.scores, kind="stable")]
+    first, second = overlapping_pairs(found.xyxy, iou)
+    rivals = found.class_id[first] != found.class_id[second]
+    return found[survivors(len(found), first[rivals], second[rivals])]
 
 
 def find_mistakes(results: list[ImageResult], classes: Sequence[str]) -> Mistakes:

@@ -93,7 +93,8 @@ def plot_mistakes(
         matrix_axes.set_yticks(range(len(names)), names)
         matrix_axes.set(xlabel="detected as", ylabel="labelled as", title="Confusion matrix")
         kinds = [kind.replace("_", " ") for kind in mistakes.errors]
-        error_axes.bar_label(error_axes.barh(kinds, list(mistakes.errors.values())))
+        error_axes.bar_label(error_axes.barh(kinds, list(mistakes.errors.values())), padding=3)
+        error_axes.margins(x=0.12)
         error_axes.set(title=f"Errors at confidence {confidence:.3f} and IoU 0.5", xlabel="boxes")
         error_axes.invert_yaxis()
 

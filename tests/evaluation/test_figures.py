@@ -12,7 +12,8 @@ from tests.helpers import read_json, run, write_photo
 LABELS = "".join(f"{x // 4} {(40 * x + 10) / 200} 0.1 0.1 0.2\n" for x in range(5))
 FOUND = [
     ("a", 0, [0, 0, 20, 20], 0.9),  # Right.
-    ("a", 0, [0, 0, 20, 12], 0.8),  # A duplicate, at IoU 0.6.
+    ("a", 0, [0, 0, 20, 18], 0.8),  # A duplicate.
+    ("a", 1, [0, 0, 20, 20], 0.7),  # A second class for the first box, which `predict` drops.
     ("a", 0, [40, 0, 20, 6], 0.8),  # Badly placed, at IoU 0.3.
     ("a", 0, [160, 0, 20, 20], 0.8),  # The leaf, as a bud.
     ("a", 0, [0, 60, 20, 20], 0.8),  # On the background.

@@ -24,7 +24,7 @@ UNMOVED = MOSAIC | dict(mosaic=0, scale=0, translate=0, flip=0)
 FLIP = dict(type="mmdet.RandomFlip", prob=1.0)
 LOADING = [dict(type="LoadImageFromFile"), dict(type="LoadAnnotations", with_bbox=True)]
 PLAIN_SGD = dict(_delete_=True, type="SGD", lr=0.01)
-STEM, HEAD = "backbone.stem.conv.weight", "bbox_head.head_module.cls_preds.0.weight"
+STEM, HEAD = "backbone.stem.conv.weight", "bbox_head.head_module.cls_preds.0.0.weight"
 
 
 class Watch(Hook):
