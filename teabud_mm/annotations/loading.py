@@ -177,9 +177,8 @@ def _settle_unlabelled(
             example = min(image.name for image in doubtful if image.parent == folder)
             faults.append(
                 f"{folder}: {count} of its {sizes[folder]} photos, such as {example}, have no "
-                "label "
-                "file. Pass --unlabelled background if they show no object, or --unlabelled skip "
-                "if they are not labelled yet"
+                "label file. Pass --unlabelled background if they show no object, or "
+                "--unlabelled skip if they are not labelled yet"
             )
     # A file that labels many photos lists its backgrounds too, so the others are none of its own.
     if not choice and any(photo.source in finder.collections for photo in photos.values()):

@@ -49,7 +49,9 @@ def choose_size(cfg: Config, labelled: LabelledSet, train: Sequence[LabelledImag
     if min(wanted, fitting) > LARGEST_CHOSEN and can_tile:
         cfg.imgsz = DEFAULT_IMGSZ
         limit = min(largest_box(cfg), DEFAULT_IMGSZ) / _longest_labels(labelled.images, 1, 1).max()
-        cfg.tile_scale = max(math.floor(100 * min(wanted / own, limit)) / 100, SCALES[0])
+        cfg.tile_scale = max(
+            min(round(float(wanted / own), 2), math.floor(100 * limit) / 100), SCALES[0]
+        )
         choice, pixels = (
             f"tiles of {cfg.imgsz} px at scale {cfg.tile_scale}",
             np.median(sides) * cfg.tile_scale,

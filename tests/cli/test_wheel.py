@@ -34,7 +34,7 @@ def test_the_demo_learns_from_a_wheel_installed_outside_the_checkout(tmp_path):
     assert (tmp_path / "work_dirs/demo/bundle/model.onnx").is_file()
     lines = (tmp_path / "work_dirs/demo/predict/predictions.jsonl").read_text().splitlines()
     assert sum(json.loads(line)["count"] for line in lines) == pytest.approx(metrics["boxes"], 0.2)
-    photos = tmp_path / "work_dirs/demo/data/images/test"
+    photos = tmp_path / "work_dirs/demo/synthetic_data/images/test"
     subprocess.run(
         [site / "bin/teabud", "predict", "starter", photos, "--out", "first"], check=True, **options
     )

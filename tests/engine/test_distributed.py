@@ -14,9 +14,9 @@ import pytest
 import torch
 
 from teabud_mm.annotations.synthetic import write_synthetic_set
-from teabud_mm.annotations.text import read_json
 from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.engine import jobs
+from tests.helpers import read_json
 
 TOOLS = Path(__file__).parents[2] / "tools"
 

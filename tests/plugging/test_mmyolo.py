@@ -12,12 +12,11 @@ from mmengine.registry import MODELS, init_default_scope
 from mmengine.runner import load_checkpoint
 
 from benchmarks.inputs import detector
-from teabud_mm.annotations.text import read_json
 from teabud_mm.checkpoints.format import read_checkpoint
 from teabud_mm.config_files import CONFIGS
 from teabud_mm.engine import jobs
 from teabud_mm.errors import UserError
-from tests.helpers import write_canopy
+from tests.helpers import read_json, write_canopy
 from tests.plugging.test_mmdetection import BACKBONE, WIDTHS
 
 from mmdet.apis import DetInferencer, inference_detector, init_detector  # isort: skip
