@@ -4,4 +4,4 @@ import torchvision  # The NMS stand-in needs it, and it cannot load during a tra
 
 from teabud_mm.deploy import rewriters, task
 from teabud_mm.deploy.rknn import manager
-from teabud_mm.upstream import mmdeploy_export
+from teabud_mm.upstream import mmdeploy_export, mmdeploy_imports
