@@ -40,8 +40,8 @@ class Instances:
     def __post_init__(self) -> None:
         if self.xyxy.shape[1:] != (4,):
             raise ValueError(f"xyxy must be N x 4, not {self.xyxy.shape}")
-        for name, values in self.fields().items():
-            if len(values) != len(self.xyxy):
+        for name in FIELDS:
+            if (values := getattr(self, name)) is not None and len(values) != len(self.xyxy):
                 raise ValueError(f"{name} has {len(values)} rows for {len(self.xyxy)} boxes")
 
     def fields(self) -> dict[str, np.ndarray]:
@@ -81,20 +81,28 @@ class Instances:
 
     def transform(self: Self, matrix: np.ndarray) -> Self:
         """Move boxes and points by a 2 x 3 affine matrix. A turned box becomes its upright hull."""
-        linear, shift = matrix[:, :2].T, matrix[:, 2]
-        xyxy = self.xyxy.astype(np.float64)
-        centre = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ linear + shift
-        half = (xyxy[:, 2:] - xyxy[:, :2]) / 2 @ np.abs(linear)
+        (xx, xy, right), (yx, yy, down) = matrix.tolist()
+        # A positive factor takes a side to the same side, and a negative one to the opposite.
+        same = [max(xx, 0), max(yx, 0)], [max(xy, 0), max(yy, 0)]
+        opposite = [min(xx, 0), min(yx, 0)], [min(xy, 0), min(yy, 0)]
+        rows = map(list.__add__, same + opposite, opposite + same)
+        xyxy = self.xyxy @ np.array(list(rows), float) + (right, down, right, down)
         points = self.keypoints
         if points is not None:
             points = points.copy()
-            points[..., :2] = points[..., :2] @ linear + shift
-        xyxy = np.concatenate([centre - half, centre + half], 1, dtype=np.float32)
-        return replace(self, xyxy=xyxy, keypoints=points)
+            points[..., :2] = points[..., :2] @ matrix[:, :2].T + matrix[:, 2]
+        return self._with(xyxy=xyxy.astype(np.float32), keypoints=points)
 
-    def clip(self: Self, width: float, height: float) -> Self:
-        """Cut the boxes off at the edges of a picture of this size."""
-        return replace(self, xyxy=self.xyxy.clip(0, np.array([width, height] * 2, np.float32)))
+    def clip(self: Self, right: float, bottom: float, left: float = 0, top: float = 0) -> Self:
+        """Cut the boxes off at these edges, which are usually a picture's width and height."""
+        low, high = np.array([[left, top] * 2, [right, bottom] * 2], np.float32)
+        return self._with(xyxy=np.minimum(np.maximum(self.xyxy, low), high))
+
+    def _with(self: Self, **fields: np.ndarray | None) -> Self:
+        """Like ``replace``, but without the checks, which would slow the loader down."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **fields)
+        return changed
 
 
 NO_INSTANCES = Instances(np.zeros((0, 4), np.float32), np.zeros(0, np.int64))

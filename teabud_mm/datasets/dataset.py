@@ -68,6 +68,7 @@ class PhotoDataset(BaseDataset):
         if kwargs.get("test_mode") and _starts_as_cached(steps, imgsz):
             steps = steps[len(CACHED_STEPS) :]
         names = [str(step["type"]).rpartition(".")[2] for step in steps]
+        self._mosaic_is_first = names[:1] == [MosaicAffine.__name__]
         self._reads_files = "LoadImageFromFile" in names
         # MMYOLO's Mosaic and MixUp load their partners with a `pre_transform` of their own.
         self._loads_annotations = "LoadAnnotations" in str(steps)
@@ -138,7 +139,7 @@ class PhotoDataset(BaseDataset):
     def load(self, index: int, before: object = None) -> dict | None:
         """Return one photo with its labels, after the pipeline's steps ``before`` the given one."""
         sample = self.get_data_info(index)
-        objects = Instances(sample.pop("xyxy"), sample.pop("class_id"))
+        xyxy, class_id = sample.pop("xyxy"), sample.pop("class_id")
         if not self._reads_files:
             image = self.cache.read(sample["cache_entry"], sample["img_path"], sample["photo_wh"])
             if window := sample["window"]:
@@ -146,10 +147,14 @@ class PhotoDataset(BaseDataset):
             height, width = sample["ori_shape"]
             scale_xy = (image.shape[1] / width, image.shape[0] / height)
             sample.update(img=image, img_shape=image.shape[:2], scale_factor=scale_xy)
-            objects = objects.transform(scale_and_shift(scale_xy))
+            xyxy = xyxy * np.array(scale_xy * 2, np.float32)
         if not self.test_mode:
-            set_objects(sample, objects)
-            sample["dataset"] = self
+            sample["dataset"], objects = self, Instances(xyxy, class_id)
+            # MM's boxes are slow to build, and MosaicAffine takes ours as they are.
+            if self._mosaic_is_first:
+                sample["objects"] = objects
+            else:
+                set_objects(sample, objects)
         for step in (
             takewhile(lambda x: x is not before, self.pipeline.transforms) if before else ()
         ):
@@ -164,9 +169,7 @@ class PhotoDataset(BaseDataset):
         seed, mosaic = self._epoch_state.tolist()
         if seed < 0:  # Nobody has set one, so follow the worker's own generator.
             seed = np.random.randint(2**31)
-        elif len(self.pipeline.transforms) > 1 or not isinstance(
-            self.pipeline.transforms[0], MosaicAffine
-        ):
+        elif len(self.pipeline.transforms) > 1 or not self._mosaic_is_first:
             # Stock transforms draw from the global generators, and resuming must repeat them too.
             own = int(np.random.SeedSequence([seed, sample["sample_idx"]]).generate_state(1)[0])
             np.random.seed(own)

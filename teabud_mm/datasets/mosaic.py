@@ -85,11 +85,11 @@ class MosaicAffine(BaseTransform):
         middle_xy = rng.uniform(0.5 - self.translate, 0.5 + self.translate, 2) * side
         image, objects = render(tiles, canvas, zoom, middle_xy.tolist(), side)
         if rng.random() < self.flip:
-            image, objects = flip(image, objects, "horizontal")
+            image, objects = flip(image, objects, "horizontal", reuse=True)
         results["hsv_gains"][:] = 1 + rng.uniform(-1, 1, 3) * self.hsv
         for direction in ("vertical", "diagonal") if self.turn else ():
             if rng.random() < 0.5:
-                image, objects = flip(image, objects, direction)
+                image, objects = flip(image, objects, direction, reuse=True)
         if self.cast:
             balance = 1 + rng.uniform(-1, 1, 3) * self.cast
             cv2.multiply(image, np.append(balance, 1), image)  # OpenCV's scalars have four parts.
@@ -105,7 +105,8 @@ class Photo(NamedTuple):
 
 def _as_photo(sample: dict, side: int) -> Photo:
     """A photo that a stock step has loaded at its full size is shrunk to fit."""
-    pixels, objects = sample["img"], get_objects(sample)
+    pixels = sample["img"]
+    objects = sample.pop("objects") if "objects" in sample else get_objects(sample)
     if max(size_wh := pixels.shape[1::-1]) > side:
         pixels = resize(pixels, fit_long_side(size_wh, side))
         objects = objects.transform(scale_and_shift(np.divide(pixels.shape[1::-1], size_wh)))
@@ -145,10 +146,10 @@ def render(
         cv2.resize(source, target.shape[1::-1], target)
 
         # The spans are whole pixels, so the boxes follow the resize that was made, not `zoom`.
-        zoom_xy = np.divide(target.shape[1::-1], source.shape[1::-1])
-        shift_xy = (to_x.start, to_y.start) - zoom_xy * (left + from_x.start, top + from_y.start)
-        on_canvas = photo.objects.transform(scale_and_shift((1, 1), (left, top)))
-        parts.append(on_canvas.clip(canvas, canvas).transform(scale_and_shift(zoom_xy, shift_xy)))
+        zoom_x, zoom_y = target.shape[1] / source.shape[1], target.shape[0] / source.shape[0]
+        shift_xy = to_x.start - zoom_x * from_x.start, to_y.start - zoom_y * from_y.start
+        on_canvas = photo.objects.clip(canvas - left, canvas - top, -left, -top)
+        parts.append(on_canvas.transform(scale_and_shift((zoom_x, zoom_y), shift_xy)))
 
     whole = concatenate(parts)
     objects = whole.clip(side, side)

@@ -63,11 +63,17 @@ def resize(pixels: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
     )
 
 
-def flip(pixels: np.ndarray, objects: Instances, direction: str) -> tuple[np.ndarray, Instances]:
-    """Flip a picture with its objects. The direction is horizontal, vertical or diagonal."""
+def flip(
+    pixels: np.ndarray, objects: Instances, direction: str, reuse: bool = False
+) -> tuple[np.ndarray, Instances]:
+    """Flip a picture with its objects. The direction is horizontal, vertical or diagonal.
+
+    With ``reuse``, the given pixels may be overwritten, which is faster.
+    """
     height, width = pixels.shape[:2]
+    out = pixels if reuse else None
     if direction == "horizontal":
-        return cv2.flip(pixels, 1), objects.transform(scale_and_shift((-1, 1), (width, 0)))
+        return cv2.flip(pixels, 1, out), objects.transform(scale_and_shift((-1, 1), (width, 0)))
     if direction == "vertical":
-        return cv2.flip(pixels, 0), objects.transform(scale_and_shift((1, -1), (0, height)))
+        return cv2.flip(pixels, 0, out), objects.transform(scale_and_shift((1, -1), (0, height)))
     return cv2.transpose(pixels), objects.transform(np.array([[0, 1, 0], [1, 0, 0]]))
