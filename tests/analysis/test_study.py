@@ -34,7 +34,7 @@ def test_a_hand_worked_table():
     lines = tables.markdown(rows).splitlines()
     assert "| 51.0 ± 1.0 |  |  | 2.582 | 6.31 | 5.2 | 8.0 | 125.0 |" in lines[2]
     assert lines[3].startswith(r"| =a\_b\|\& | 3 |")
-    assert ["+2.2 ≈" in lines[3], "| +2.3 |" in lines[4], "| 90.0 | +39.0 ≈" in lines[5]] == [
+    assert ["+2.2 ≈" in lines[3], "| +2.3 |" in lines[4], "| 90.0 | +39.0 ?" in lines[5]] == [
         True
     ] * 3
     assert r"=a\_b$|$\& & 3 & 53.2 $\pm$ 1.0" in tables.latex(rows)

@@ -34,8 +34,9 @@ def _legend(outcomes: Sequence[RowResult]) -> str:
         f"Percent on the {outcomes[0].split} split under COCO's protocol"
         + f", without {left_out} leaked photos" * bool(left_out)
         + ": mean ± standard deviation over seeds. Δ is against the first row; ≈ marks one inside "
-        f"seed noise (Welch's t-test at {SIGNIFICANCE}). GFLOPs and speed are at {sizes} px; speed "
-        f"is of PyTorch in float32 at batch 1, with NMS, on {speeds[0]['device']}."
+        f"seed noise (Welch's t-test at {SIGNIFICANCE}), and ? one that a single seed cannot test. "
+        f"GFLOPs and speed are at {sizes} px; speed is of PyTorch in float32 at batch 1, with NMS, "
+        f"on {speeds[0]['device']}."
     )
 
 
@@ -62,7 +63,8 @@ def _cells(outcome: RowResult, baseline: RowResult) -> list[str]:
             f"{outcome.mean(key):.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
         )
     for key in MAPS:
-        mark = "" if outcome.beyond_noise(baseline, key) else " ≈"
+        doubt = " ≈" if min(outcome.seeds, baseline.seeds) > 1 else " ?"
+        mark = "" if outcome.beyond_noise(baseline, key) else doubt
         gain = f"{outcome.mean(key) - baseline.mean(key):+.1f}{mark}"
         cells.append("" if outcome is baseline else gain)
     size, speed = outcome.size, outcome.speed
