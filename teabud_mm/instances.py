@@ -82,11 +82,14 @@ class Instances:
     def transform(self: Self, matrix: np.ndarray) -> Self:
         """Move boxes and points by a 2 x 3 affine matrix. A turned box becomes its upright hull."""
         (xx, xy, right), (yx, yy, down) = matrix.tolist()
-        # A positive factor takes a side to the same side, and a negative one to the opposite.
-        same = [max(xx, 0), max(yx, 0)], [max(xy, 0), max(yy, 0)]
-        opposite = [min(xx, 0), min(yx, 0)], [min(xy, 0), min(yy, 0)]
-        rows = map(list.__add__, same + opposite, opposite + same)
-        xyxy = self.xyxy @ np.array(list(rows), float) + (right, down, right, down)
+        # A negative factor mirrors the box, so each new side then comes from the opposite side.
+        factors = [
+            [max(xx, 0), max(yx, 0), min(xx, 0), min(yx, 0)],
+            [max(xy, 0), max(yy, 0), min(xy, 0), min(yy, 0)],
+            [min(xx, 0), min(yx, 0), max(xx, 0), max(yx, 0)],
+            [min(xy, 0), min(yy, 0), max(xy, 0), max(yy, 0)],
+        ]
+        xyxy = self.xyxy @ np.array(factors, float) + (right, down, right, down)
         points = self.keypoints
         if points is not None:
             points = points.copy()

@@ -31,3 +31,9 @@ OPTIMIZERS = _child(root.OPTIMIZERS, "engine.muon")
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, "engine.optimizer")
 HOOKS = _child(root.HOOKS, "engine.hooks")
 RUNNERS = _child(root.RUNNERS, "engine.runner")
+
+
+def short_type(part: dict) -> str:
+    """Return a part's type without its scope."""
+    kind = part.get("type", "")
+    return getattr(kind, "__name__", str(kind)).rpartition(".")[2]

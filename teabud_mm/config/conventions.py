@@ -5,18 +5,13 @@ from collections.abc import Iterable, Sequence
 from mmengine import Config, ConfigDict
 
 from teabud_mm.errors import ConfigError
+from teabud_mm.registry import short_type
 
 # Our hooks in these slots do all that the stock ones do, and take their settings.
 HOOK_SLOTS = dict(checkpoint="CheckpointHook", param_scheduler="ScheduleHook")
 STOCK_HOOKS = ("CheckpointHook", "ParamSchedulerHook")
 LOOPS = dict(train_cfg="EpochBasedTrainLoop", val_cfg="ValLoop", test_cfg="TestLoop")
 WRAPPERS = ("RepeatDataset", "ClassBalancedDataset", "ConcatDataset")
-
-
-def short_type(part: dict) -> str:
-    """Return a part's type without its scope."""
-    kind = part.get("type", "")
-    return getattr(kind, "__name__", str(kind)).rpartition(".")[2]
 
 
 def dataset_configs(dataset: ConfigDict) -> list[ConfigDict]:

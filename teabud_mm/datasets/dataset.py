@@ -17,7 +17,7 @@ from teabud_mm.datasets.sample import set_objects
 from teabud_mm.errors import ConfigError
 from teabud_mm.images.geometry import TILE_OVERLAP, objects_in_tile, tile_windows
 from teabud_mm.instances import Instances, scale_and_shift
-from teabud_mm.registry import DATASETS
+from teabud_mm.registry import DATASETS, short_type
 
 # MM's inference tools borrow the test pipeline for bare files, so it starts with these stock
 # steps. The cache holds just what they give, if they have no other settings.
@@ -67,7 +67,7 @@ class PhotoDataset(BaseDataset):
         steps = list(pipeline)
         if kwargs.get("test_mode") and _starts_as_cached(steps, imgsz):
             steps = steps[len(CACHED_STEPS) :]
-        names = [str(step["type"]).rpartition(".")[2] for step in steps]
+        names = list(map(short_type, steps))
         self._mosaic_is_first = names[:1] == [MosaicAffine.__name__]
         self._reads_files = "LoadImageFromFile" in names
         # MMYOLO's Mosaic and MixUp load their partners with a `pre_transform` of their own.
@@ -207,6 +207,6 @@ def _starts_as_cached(steps: list[dict], imgsz: int) -> bool:
         {key: value for key, value in step.items() if key != "type" and value is not None}
         for step in steps[:2]
     ]
-    names = tuple(str(step["type"]).rpartition(".")[2] for step in steps[:2])
+    names = tuple(map(short_type, steps[:2]))
     sizes = ([{}, dict(scale=size)] for size in ((imgsz, imgsz), [imgsz, imgsz]))
     return names == CACHED_STEPS and settings in sizes

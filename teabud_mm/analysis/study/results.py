@@ -15,7 +15,6 @@ from scipy.stats import ttest_ind
 from teabud_mm.analysis.complexity import Complexity, measure
 from teabud_mm.analysis.study.plan import Row
 from teabud_mm.checkpoints.format import read_checkpoint
-from teabud_mm.config.conventions import short_type
 from teabud_mm.config.input_size import input_side
 from teabud_mm.config.values import nested_dicts
 from teabud_mm.devices import current_device
@@ -23,6 +22,7 @@ from teabud_mm.engine.latency import measure_latency
 from teabud_mm.engine.work_dir import BEST
 from teabud_mm.evaluation.report import PAPERS
 from teabud_mm.inference import load_detector
+from teabud_mm.registry import short_type
 
 SCORES = dict(precision="P", recall="R", f1="F1", map50="mAP50", map50_95="mAP50-95")
 KEYS = (*SCORES, *(PAPERS + key for key in SCORES))
